@@ -1,0 +1,55 @@
+//! Rust: legacy names (`_ZN…17h<hash>E`) and v0 names (`_R…`).
+
+use std::fmt::Write;
+
+use crate::limits::Bounded;
+use crate::registry::{Detail, Scheme};
+use crate::suffix::is_hex;
+
+pub(crate) struct Rust;
+
+impl Scheme for Rust {
+    fn stem_len(&self, symbol: &str, first_dot: usize) -> Option<usize> {
+        match symbol.as_bytes() {
+            // `_R` alone would claim C names such as `_RTLD_START`.
+            [b'_', b'R', b'N', b'a'..=b'z' | b'C' | b'S', b'A'..=b'Z', ..]
+            | [b'_', b'R', b'I', b'N' | b'M' | b'X' | b'Y' | b'C', ..]
+            | [b'_', b'R', b'C', b's' | b'0'..=b'9', ..] => Some(first_dot),
+            [b'_', b'Z', b'N', b'1'..=b'9', ..] if first_dot == symbol.len() => {
+                ends_with_hash(symbol).then_some(first_dot)
+            }
+            [b'_', b'Z', b'N', b'1'..=b'9', ..] => legacy_stem_len(symbol),
+            _ => None,
+        }
+    }
+
+    fn demangle(&self, stem: &str, _detail: Detail, out: &mut String) -> Option<()> {
+        let start = out.len();
+        write!(Bounded::new(out), "{:#}", rustc_demangle::try_demangle(stem).ok()?).ok()?;
+        // rustc-demangle reports a fault behind a back-reference in the text itself.
+        let faults = ["{invalid syntax}", "{recursion limit reached}"];
+        (!faults.iter().any(|fault| out[start..].contains(fault))).then_some(())
+    }
+
+    fn stable_key(&self, stem: &str) -> Option<String> {
+        let mut label = String::with_capacity(stem.len());
+        self.demangle(stem, Detail::Label, &mut label).map(|()| label)
+    }
+}
+
+fn ends_with_hash(stem: &str) -> bool {
+    let last_segment =
+        || stem.strip_suffix('E')?.get(stem.len().checked_sub("17h0123456789abcdefE".len())?..);
+    last_segment().and_then(|segment| segment.strip_prefix("17h")).is_some_and(is_hex)
+}
+
+/// Legacy names spell `::` as `..`, so only the lengths of their segments show where the suffixes start.
+fn legacy_stem_len(symbol: &str) -> Option<usize> {
+    let mut rest = symbol.strip_prefix("_ZN")?;
+    while !rest.starts_with('E') {
+        let (length, segment) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+        rest = segment.get(length.parse::<usize>().ok()?..)?;
+    }
+    let (stem, chain) = symbol.split_at(symbol.len() - rest.len() + 1);
+    (ends_with_hash(stem) && (chain.is_empty() || chain.starts_with('.'))).then_some(stem.len())
+}
