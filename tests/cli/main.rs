@@ -1,0 +1,21 @@
+//! End-to-end tests on committed and synthetic recordings. They need no perf, network or root.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod address_spaces;
+mod bad_input;
+mod call_chains;
+mod demangle;
+mod filters;
+mod finding_binaries;
+mod fixtures;
+mod formats;
+mod jit;
+mod jobs;
+mod kernel;
+mod labels;
+mod layout;
+mod ordering;
+mod symbols;
+mod unwinding;

@@ -1,0 +1,14 @@
+//! End-to-end tests that build and record programs on the spot: `cargo test -- --ignored`.
+//! `.ci/run` lists the packages that they need.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod against_perf;
+mod jit;
+mod linking;
+mod names;
+mod ocaml;
+mod symbol_tables;
+mod system_code;
+mod workshop;

@@ -1,0 +1,119 @@
+//! One row per source function, under a label that tells it from the others, with real compilers.
+
+use crate::workshop::{AS_PERF, DWARF, Workshop};
+
+const PIECES: [(&str, u32); 4] = [("split", 40), ("specialised", 20), ("versioned", 20), ("parallel", 20)];
+const STATICS: &str = "-O2 -g -I. statics.c x/util.c y/util.c";
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn gccs_parts_clones_and_versions_add_up() {
+    let workshop = Workshop::build("gcc -O3 -g -fopenmp pieces.c");
+    workshop.assert_has_symbols(&[
+        "split.cold",
+        "specialised.constprop.0",
+        "versioned.avx2",
+        "parallel._omp_fn.0",
+    ]);
+    let profile = workshop.record(DWARF);
+    profile.functions("").assert_shares(&PIECES);
+    profile.functions(AS_PERF).assert_shares(&[
+        ("split", 20),
+        ("split.cold", 20),
+        ("parallel._omp_fn.0", 20),
+    ]);
+
+    workshop.sandbox.run("strip --strip-debug program");
+    profile.functions("").assert_shares(&PIECES);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn clangs_parts_and_versions_add_up() {
+    for (flags, symbol) in [("", "versioned.avx2."), ("-fbasic-block-sections=all", "split.__part.")] {
+        let workshop = Workshop::build(&format!("clang -O2 -g -fuse-ld=lld {flags} pieces.c"));
+        workshop.assert_has_symbols(&[symbol]);
+        workshop.record(DWARF).functions("").assert_shares(&PIECES);
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn statics_of_one_name_stay_apart_and_copies_of_a_header_function_add_up() {
+    let compilers = [
+        "gcc",
+        "gcc -flto -flto-partition=max -fno-ipa-icf",
+        "clang -fuse-ld=lld -flto=thin",
+        "clang -fuse-ld=lld -flto",
+    ];
+    for compiler in compilers {
+        let profile = Workshop::build(&format!("{compiler} {STATICS}")).record(DWARF);
+        let expected = [("helper [x/util.c:2]", 50), ("mix", 33), ("helper [y/util.c:3]", 17)];
+        profile.functions("").assert_shares(&expected);
+        profile.table("").self_by("symbol").assert_shares(&expected);
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn unique_linkage_names_never_merge_and_show_their_unit() {
+    let workshop = Workshop::build(&format!("clang -fuse-ld=lld -funique-internal-linkage-names {STATICS}"));
+    workshop.assert_has_symbols(&[".__uniq."]);
+    let functions = workshop.record(DWARF).functions("");
+    functions.assert_one_with(&["mix", "x/util.c"], 17);
+    functions.assert_one_with(&["mix", "y/util.c"], 17);
+    functions.assert_one_with(&["helper", "x/util.c"], 50);
+    assert_eq!(functions.containing("__uniq"), []);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn cxx_overloads_and_instances_stay_apart_and_a_coroutine_is_one_function() {
+    for compiler in ["g++", "clang++"] {
+        let profile = Workshop::build(&format!("{compiler} -std=c++20 -O2 -g overloads.cc")).record(DWARF);
+        let functions = profile.functions("");
+        functions.assert_shares(&[
+            ("shapes::area(int)", 30),
+            ("shapes::area(double)", 10),
+            ("shapes::alone", 10),
+            ("shapes::scale<int>", 10),
+            ("shapes::scale<float>", 10),
+            ("produce", 10),
+        ]);
+        functions.assert_one_with(&["shapes::Grid::cell", "const"], 10);
+        assert_eq!(functions.containing("shapes::Grid::cell").names().len(), 2);
+        profile.functions("--short-names").assert_one_with(&["shapes::scale"], 20);
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn rust_instances_and_closures_stay_apart_in_both_manglings() {
+    for mangling in ["", "-C symbol-mangling-version=v0"] {
+        let profile =
+            Workshop::build(&format!("rustc --edition 2024 -O -g {mangling} generics.rs")).record(DWARF);
+        let functions = profile.functions("");
+        functions.assert_one_with(&["generics::convert", "<u8>"], 50);
+        functions.assert_one_with(&["generics::convert", "<u64>"], 17);
+        assert_eq!(
+            functions.containing("generics::main::").names().len(),
+            2,
+            "two closures in {functions:#?}"
+        );
+        profile.functions("--short-names").assert_one_with(&["generics::convert"], 67);
+        profile
+            .stacks("")
+            .assert_share_of(|stack| stack.starts_with("_start;") && stack.contains(";generics::main;"), 100);
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn folded_code_never_blames_a_function_that_did_not_run() {
+    let workshop = Workshop::build("clang -O2 -g -ffunction-sections -fuse-ld=lld -Wl,--icf=all folded.c");
+    let callers_known = workshop.record(DWARF).table("").self_by("symbol");
+    callers_known.assert_shares(&[("tokenize", 75), ("compress", 25)]);
+
+    let callers_unknown = workshop.record("--all-user").functions("");
+    callers_unknown.assert_one_with(&["tokenize", "compress", "never_called", " | "], 100);
+}
