@@ -28,6 +28,7 @@
 #![warn(missing_docs)]
 
 mod cpp;
+mod cursor;
 mod filter;
 mod generics;
 mod jit;

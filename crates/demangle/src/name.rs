@@ -100,6 +100,9 @@ impl<'a> Name<'a> {
 
     /// The shortest label of the source function: no parameters, return type, Rust hash or version. Unknown
     /// suffixes, `@plt` and OCaml stamps stay.
+    ///
+    /// A C++ function's parameters are not even read, so damage to them goes unnoticed. A function that
+    /// encloses a lambda or a local class keeps its own: `f(int)::{lambda()#1}::operator()`.
     pub fn label(&self) -> Cow<'a, str> {
         self.decorate(self.source_text(Detail::Label), |class| class == SuffixClass::Unknown, None)
     }

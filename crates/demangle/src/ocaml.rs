@@ -43,7 +43,8 @@ fn decode(stem: &str) -> Option<String> {
     let path = stem.strip_prefix("caml")?;
     let with_dollar = || {
         let (unit, function) = path.split_once('$')?;
-        join(unit, function, "$$")
+        let is_unit = !unit.contains('.') && unit.rsplit("__").next()?.starts_with(char::is_uppercase);
+        is_unit.then(|| join(unit, function, "$$"))?
     };
     let with_dot_or_underscores = || match path.split_once('.') {
         Some((unit, function)) => join(unit, function, "$"),

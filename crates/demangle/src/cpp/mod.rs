@@ -1,7 +1,16 @@
 //! C++ under the Itanium ABI.
+//!
+//! cpp_demangle serves only to check this module. It takes four times as long, leaves about one in 400 of LLVM's
+//! names raw, prints `Foo<T, >` for an empty pack, and has no limit on time.
 
-mod general;
+mod parse;
+mod plain;
+mod print;
+mod tree;
 
+use std::borrow::Cow;
+
+use crate::limits::MAX_MANGLED_LEN;
 use crate::registry::{Detail, Scheme};
 use crate::suffix::Suffix;
 
@@ -23,7 +32,31 @@ impl Scheme for Cpp {
     }
 
     fn demangle(&self, stem: &str, detail: Detail, out: &mut String) -> Option<()> {
-        general::demangle(stem, detail, out)
+        let start = out.len();
+        if detail == Detail::Label && plain::label(stem, out).is_some() {
+            return Some(());
+        }
+        out.truncate(start);
+        let parsed = parse::parse(stem, detail)?;
+        print::print(&parsed.tree, parsed.root, detail, out)
+    }
+
+    /// The complete, base, allocating and unified variants all become the base one, `C2` or `D2`.
+    fn canonical_stem<'a>(&self, stem: &'a str) -> Cow<'a, str> {
+        let is_other_variant = |digit: u8| matches!(digit, b'1' | b'3' | b'4');
+        let may_have_one = stem
+            .as_bytes()
+            .array_windows()
+            .any(|&[code, digit]| matches!(code, b'C' | b'D' | b'I') && is_other_variant(digit));
+        let mut canonical = Cow::Borrowed(stem);
+        if may_have_one && stem.len() <= MAX_MANGLED_LEN {
+            for offset in parse::variant_offsets(stem).unwrap_or_default() {
+                if is_other_variant(stem.as_bytes()[offset]) {
+                    canonical.to_mut().replace_range(offset..=offset, "2");
+                }
+            }
+        }
+        canonical
     }
 
     fn source_stem<'a>(&self, stem: &'a str) -> &'a str {

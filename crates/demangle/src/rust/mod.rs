@@ -1,5 +1,7 @@
 //! Rust: legacy names (`_ZN…17h<hash>E`) and v0 names (`_R…`).
 
+mod v0;
+
 use std::fmt::Write;
 
 use crate::limits::Bounded;
@@ -25,6 +27,12 @@ impl Scheme for Rust {
 
     fn demangle(&self, stem: &str, _detail: Detail, out: &mut String) -> Option<()> {
         let start = out.len();
+        if stem.starts_with("_R") {
+            match v0::demangle(stem, out)? {
+                v0::Outcome::Printed => return Some(()),
+                v0::Outcome::HasRareConstruct => out.truncate(start),
+            }
+        }
         write!(Bounded::new(out), "{:#}", rustc_demangle::try_demangle(stem).ok()?).ok()?;
         // rustc-demangle reports a fault behind a back-reference in the text itself.
         let faults = ["{invalid syntax}", "{recursion limit reached}"];
