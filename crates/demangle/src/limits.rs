@@ -13,7 +13,7 @@ pub const MAX_DEMANGLED_LEN: usize = 256 * 1024;
 /// How deeply the parts of a name may nest. This fits a 2 MB stack even in an unoptimised build.
 pub const MAX_DEPTH: u32 = 256;
 
-/// How many parts of a name may be visited while it is printed. This bounds the time to a few milliseconds,
+/// How many parts of a name may be visited while it is printed. This bounds the time to tens of milliseconds,
 /// also where the parts print nothing.
 pub const MAX_STEPS: usize = 256 * 1024;
 

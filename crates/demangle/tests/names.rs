@@ -153,6 +153,7 @@ fn labels_are_short() {
         _RNvNtCs6GmmlP4bgsG_1r1a7private.llvm.16915516902300815623 => r::a::private
         _RNvXCs6GmmlP4bgsG_1rINtB2_4GridKj7_ENtB2_4Work4workB2_ => <r::Grid<7> as r::Work>::work
         _RINvC1r1fKc61_KAj1_j2_EE => r::f::<'a', {[1, 2]}>
+        _RNvC1ru9gre_aka8i
         _RTLD_START
         _Z9short
         f

@@ -36,7 +36,9 @@ impl Scheme for Rust {
         write!(Bounded::new(out), "{:#}", rustc_demangle::try_demangle(stem).ok()?).ok()?;
         // rustc-demangle reports a fault behind a back-reference in the text itself.
         let faults = ["{invalid syntax}", "{recursion limit reached}"];
-        (!faults.iter().any(|fault| out[start..].contains(fault))).then_some(())
+        let text = &out[start..];
+        // Punycode can spell control characters, which a terminal would obey.
+        (!faults.iter().any(|fault| text.contains(fault)) && !text.contains(char::is_control)).then_some(())
     }
 
     fn stable_key(&self, stem: &str) -> Option<String> {

@@ -224,6 +224,7 @@ impl<'a> Printer<'_, 'a> {
 
     fn with_binder(&mut self, inner: fn(&mut Self) -> Option<()>) -> Option<()> {
         let count = self.tagged_number(b'G')?;
+        self.budget.spend(usize::try_from(count).ok()?)?;
         for index in 0..count {
             self.push(if index == 0 { "for<" } else { ", " });
             self.bound_lifetimes += 1;
