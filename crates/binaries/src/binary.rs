@@ -1,0 +1,197 @@
+//! One binary, put together from the files that hold its code, its symbols and its DWARF.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use object::{Object, ObjectSegment};
+
+use crate::dwarf::Dwarf;
+use crate::elf::{Elf, Load};
+use crate::plt::Plt;
+use crate::search::{Attempt, Finder, Search};
+use crate::symbols::{Symbol, SymbolTable};
+use crate::unwind::UnwindTables;
+
+/// The page sizes that Linux uses.
+const PAGE_SIZES: [u64; 3] = [4 << 10, 16 << 10, 64 << 10];
+
+/// The first matching file that has each part. Often all are one file.
+#[derive(Default)]
+pub(crate) struct Files<'s> {
+    pub code: Option<Arc<Elf<'s>>>,
+    pub symbols: Option<Arc<Elf<'s>>>,
+    pub dwarf: Option<Arc<Elf<'s>>>,
+}
+
+impl<'s> Files<'s> {
+    pub fn add(&mut self, elf: Arc<Elf<'s>>) {
+        let parts = [
+            (&mut self.code, elf.has_code()),
+            (&mut self.symbols, elf.has(".symtab")),
+            (&mut self.dwarf, elf.has(".debug_info")),
+        ];
+        for (part, _) in parts.into_iter().filter(|(_, present)| *present) {
+            part.get_or_insert_with(|| elf.clone());
+        }
+    }
+
+    pub fn are_complete(&self) -> bool {
+        self.code.is_some() && self.symbols.is_some() && self.dwarf.is_some()
+    }
+
+    pub fn any(&self) -> Option<&Arc<Elf<'s>>> {
+        self.code.as_ref().or(self.symbols.as_ref()).or(self.dwarf.as_ref())
+    }
+}
+
+/// An executable, a library or a kernel image. Addresses are the ones in its symbol table.
+pub struct Binary<'s> {
+    search: &'s Search,
+    pub(crate) files: Files<'s>,
+    attempts: Vec<Attempt>,
+    loads: Vec<Load>,
+    symbols: OnceLock<SymbolTable<'s>>,
+    pub(crate) plt: Option<Plt<'s>>,
+    pub(crate) unwind: OnceLock<UnwindTables<'s>>,
+    dwarf: OnceLock<Option<Dwarf<'s>>>,
+    is_mlton: OnceLock<bool>,
+    is_ocaml5: OnceLock<bool>,
+}
+
+impl<'s> Binary<'s> {
+    pub(crate) fn new(search: &'s Search, finder: Finder<'s>, text: (u64, u64)) -> Self {
+        let Finder { files, attempts, .. } = finder;
+        let loads = match (&files.code, files.any()) {
+            (Some(code), _) => code.loads(),
+            (None, debug) => debug.and_then(|debug| infer_load(debug, text)).into_iter().collect(),
+        };
+        Self {
+            search,
+            plt: files.code.clone().map(Plt::new),
+            files,
+            attempts,
+            loads,
+            symbols: OnceLock::new(),
+            unwind: OnceLock::new(),
+            dwarf: OnceLock::new(),
+            is_mlton: OnceLock::new(),
+            is_ocaml5: OnceLock::new(),
+        }
+    }
+
+    /// The file that was found, if any.
+    pub fn path(&self) -> Option<&Path> {
+        self.files.any().map(|elf| &*elf.path)
+    }
+
+    /// The build id of the file that was found.
+    pub fn build_id(&self) -> Option<&'s [u8]> {
+        self.files.any()?.build_id()
+    }
+
+    /// The paths that were tried in vain, in order.
+    pub fn attempts(&self) -> &[Attempt] {
+        &self.attempts
+    }
+
+    /// Whether the file with the instructions and unwind tables was found.
+    pub fn has_code(&self) -> bool {
+        self.files.code.is_some()
+    }
+
+    /// Whether there are symbols beyond the exported ones.
+    pub fn has_symbol_table(&self) -> bool {
+        self.files.symbols.is_some() || self.files.any().is_some_and(|elf| elf.has(".gnu_debugdata"))
+    }
+
+    /// Whether there is DWARF, without reading it.
+    pub fn has_dwarf(&self) -> bool {
+        self.files.dwarf.is_some()
+    }
+
+    /// The address at which a file offset is loaded.
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        let load = self.loads.iter().find(|load| load.offsets.contains(&offset))?;
+        Some(load.address.wrapping_add(offset - load.offsets.start))
+    }
+
+    /// The file offset that is loaded at an address.
+    pub fn offset_of(&self, address: u64) -> Option<u64> {
+        self.loads.iter().find_map(|load| {
+            let offset = load.offsets.start.checked_add(address.checked_sub(load.address)?)?;
+            load.offsets.contains(&offset).then_some(offset)
+        })
+    }
+
+    /// The bytes that are loaded at `addresses`.
+    pub fn bytes(&self, addresses: Range<u64>) -> Option<&'s [u8]> {
+        let from =
+            self.files.code.as_ref()?.bytes.get(usize::try_from(self.offset_of(addresses.start)?).ok()?..)?;
+        from.get(..usize::try_from(addresses.end.checked_sub(addresses.start)?).ok()?)
+    }
+
+    pub(crate) fn symbol_table(&self) -> &SymbolTable<'s> {
+        self.symbols.get_or_init(|| SymbolTable::new(&self.files))
+    }
+
+    /// The symbol that covers `address`. Code without a symbol of its own never gets a neighbour's.
+    pub fn symbol_at(&self, address: u64) -> Option<Symbol<'s>> {
+        if let Some(plt) = self.plt.as_ref().filter(|plt| plt.section_of(address).is_some()) {
+            return plt.symbol_at(address, |resolver| self.symbol_table().indirect_function_at(resolver));
+        }
+        let table = self.symbol_table();
+        let mut symbol = table.symbol_at(address)?;
+        if !symbol.is_sized {
+            if self.unwind_range(address).is_some_and(|range| range.start > symbol.addresses.start) {
+                return None;
+            }
+            if symbol.is_local_label() && *self.is_mlton.get_or_init(|| table.defines("MLton_jumpToSML")) {
+                symbol.owner = table.global_label_before(address).map(Box::new);
+            }
+        }
+        Some(symbol)
+    }
+
+    /// Whether the source file with this [`SymbolName::unit`](crate::SymbolName::unit) has a local symbol `name`.
+    pub fn unit_defines(&self, unit: u32, name: &str) -> bool {
+        self.symbol_table().unit_defines(unit, name)
+    }
+
+    /// The file name of a [`SymbolName::unit`](crate::SymbolName::unit).
+    pub fn unit_name(&self, unit: u32) -> Option<&'s str> {
+        self.symbol_table().unit_name(unit)
+    }
+
+    /// Whether this holds the runtime of OCaml 5, which runs OCaml and C on different stacks.
+    pub fn is_ocaml5(&self) -> bool {
+        *self.is_ocaml5.get_or_init(|| self.symbol_table().defines("caml_runstack"))
+    }
+
+    /// Whether the linker was one that can fold identical code. GNU ld cannot.
+    pub fn linker_can_fold(&self) -> bool {
+        self.files.any().is_some_and(|elf| {
+            let comment = elf.section(".comment");
+            let mentions = |linker: &str| memchr::memmem::find(comment, linker.as_bytes()).is_some();
+            mentions("LLD") || mentions("mold") || elf.has(".note.gnu.gold-version")
+        })
+    }
+
+    /// The DWARF, read on first use.
+    pub fn dwarf(&self) -> Option<&Dwarf<'s>> {
+        let read = || Some(Dwarf::new(self.search, self.files.dwarf.clone()?, self.path()?));
+        self.dwarf.get_or_init(read).as_ref()
+    }
+}
+
+/// A debug file keeps its segments' addresses but not their offsets. A mapping of just the size of its only
+/// executable segment gives the offset back.
+fn infer_load(debug: &Elf, (offset, length): (u64, u64)) -> Option<Load> {
+    let mut executable = debug.file.segments().filter(|segment| segment.permissions().executable());
+    let segment = executable.next().filter(|_| executable.next().is_none())?;
+    PAGE_SIZES.into_iter().find_map(|page| {
+        let address = segment.address() - segment.address() % page;
+        let end = segment.address().checked_add(segment.size())?.checked_next_multiple_of(page)?;
+        (end - address == length).then_some(Load { offsets: offset..offset.checked_add(length)?, address })
+    })
+}

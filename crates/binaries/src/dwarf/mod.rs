@@ -1,0 +1,155 @@
+//! DWARF: which functions are inlined at an address, where they are declared, and its source line.
+//!
+//! addr2line gives the lines. Functions are read with gimli, because identity needs their declarations
+//! and because one pass that skips whatever holds no sampled address is several times as fast.
+
+mod declaration;
+mod entries;
+mod functions;
+mod scopes;
+mod unit;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashSet;
+use gimli::{DwarfPackage, SectionId};
+use rayon::prelude::*;
+
+pub use declaration::{Declaration, Position};
+pub use scopes::{Scope, Scopes};
+use unit::{Unit, Units};
+
+use crate::elf::{Elf, Reader};
+use crate::search::Search;
+
+/// The sections that names and lines need. Others are never decompressed.
+const NEEDED: [SectionId; 10] = [
+    SectionId::DebugInfo,
+    SectionId::DebugLine,
+    SectionId::DebugAbbrev,
+    SectionId::DebugStr,
+    SectionId::DebugRngLists,
+    SectionId::DebugRanges,
+    SectionId::DebugAranges,
+    SectionId::DebugLineStr,
+    SectionId::DebugStrOffsets,
+    SectionId::DebugAddr,
+];
+
+/// Address ranges with a value each, sorted by their start.
+struct RangeIndex<T>(Vec<(gimli::Range, T)>);
+
+impl<T: Copy + Ord> RangeIndex<T> {
+    fn new(mut ranges: Vec<(gimli::Range, T)>) -> Self {
+        // Linkers move the ranges of discarded code to 0 or 1.
+        ranges.retain(|(range, _)| range.begin > 1 && range.begin < range.end);
+        // Of equal ranges, the first one's code is what the linker kept.
+        ranges.sort_unstable_by_key(|&(range, value)| (range.begin, value));
+        ranges.dedup_by(|later, earlier| later.0.end <= earlier.0.end && later.0.begin == earlier.0.begin);
+        Self(ranges)
+    }
+
+    fn get(&self, address: u64) -> Option<T> {
+        let (range, value) = self.0[..self.0.partition_point(|(range, _)| range.begin <= address)].last()?;
+        (address < range.end).then_some(*value)
+    }
+}
+
+/// The debugging information of one binary.
+pub struct Dwarf<'s> {
+    search: &'s Search,
+    elf: Arc<Elf<'s>>,
+    binary_path: PathBuf,
+    units: Units<'s>,
+    /// The units that dwz moved to a shared file.
+    supplement: Option<Units<'s>>,
+    listed: RangeIndex<usize>,
+    /// The units that `.debug_aranges` leaves out, as clang's do.
+    unlisted: OnceLock<RangeIndex<usize>>,
+    package: OnceLock<Option<DwarfPackage<Reader<'s>>>>,
+    defined_names: OnceLock<HashSet<&'s str>>,
+}
+
+fn sections<'s>(elf: &Elf<'s>) -> gimli::Dwarf<Reader<'s>> {
+    let loaded: Vec<_> = NEEDED.par_iter().with_max_len(1).map(|id| elf.reader(id.name())).collect();
+    let empty = Reader::new(&[], elf.endian());
+    let find = |id| NEEDED.iter().position(|needed| *needed == id).map_or(empty, |index| loaded[index]);
+    let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, std::convert::Infallible>(find(id)));
+    dwarf
+}
+
+impl<'s> Dwarf<'s> {
+    pub(crate) fn new(search: &'s Search, elf: Arc<Elf<'s>>, binary_path: &Path) -> Self {
+        let supplement = search.find_supplement(&elf).map(|elf| Units::new(sections(&elf)));
+        let mut main = sections(&elf);
+        main.sup = supplement.as_ref().map(|units| units.sections.clone());
+        let units = Units::new(main);
+
+        let mut ranges = Vec::new();
+        for header in units.sections.debug_aranges.headers().map_while(Result::ok) {
+            if let Some(unit) = units.index_of(header.debug_info_offset().0) {
+                ranges.extend(header.entries().map_while(Result::ok).map(|entry| (entry.range(), unit)));
+            }
+        }
+        Self {
+            search,
+            elf,
+            binary_path: binary_path.to_owned(),
+            units,
+            supplement,
+            listed: RangeIndex::new(ranges),
+            unlisted: OnceLock::new(),
+            package: OnceLock::new(),
+            defined_names: OnceLock::new(),
+        }
+    }
+
+    fn unit_index_at(&self, address: u64) -> Option<usize> {
+        let read_unlisted = || {
+            let listed: HashSet<usize> = self.listed.0.iter().map(|&(_, unit)| unit).collect();
+            let rest = (0..self.units.len()).into_par_iter().filter(|index| !listed.contains(index));
+            let ranges =
+                rest.flat_map_iter(|index| self.units.ranges(index).into_iter().map(move |it| (it, index)));
+            RangeIndex::new(ranges.collect())
+        };
+        self.listed.get(address).or_else(|| self.unlisted.get_or_init(read_unlisted).get(address))
+    }
+
+    fn unit_at(&self, address: u64) -> Option<&Unit<'s>> {
+        self.units.get(self.unit_index_at(address)?, self)
+    }
+
+    /// Calls `answer` in parallel with each run of `addresses` that lies in one unit, and joins the results.
+    fn by_unit<T: Default + Send>(
+        &self,
+        addresses: &[u64],
+        answer: impl Fn(&Unit<'s>, &[u64], &mut [T]) + Sync,
+    ) -> Vec<T> {
+        let mut results: Vec<T> = addresses.iter().map(|_| T::default()).collect();
+        let units: Vec<_> = addresses.iter().map(|&address| self.unit_index_at(address)).collect();
+        let (mut addresses, mut unanswered) = (addresses, &mut results[..]);
+        let runs: Vec<_> = units
+            .chunk_by(|a, b| a == b)
+            .filter_map(|run| {
+                Some((run[0], addresses.split_off(..run.len())?, unanswered.split_off_mut(..run.len())?))
+            })
+            .collect();
+        runs.into_par_iter().with_max_len(1).for_each(|(unit, addresses, results)| {
+            if let Some(unit) = unit.and_then(|index| self.units.get(index, self)) {
+                answer(unit, addresses, results);
+            }
+        });
+        results
+    }
+
+    /// The source line of each of the sorted `addresses`. For inlined code that is the innermost line.
+    pub fn lines(&self, addresses: &[u64]) -> Vec<Option<Position<'s>>> {
+        self.by_unit(addresses, |unit, addresses, lines| unit.find_lines(addresses, lines))
+    }
+
+    /// The path of the source file that was compiled into the code at `address`.
+    pub fn unit_path(&self, address: u64) -> Option<&'s str> {
+        self.unit_at(address)?.path()
+    }
+}

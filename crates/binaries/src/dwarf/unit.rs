@@ -1,0 +1,217 @@
+//! Compilation units, each parsed on first use, with their split halves, file names and lines.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use foldhash::HashMap;
+use gimli::{DwarfPackage, DwoId, Section, SectionId, UnitHeader, UnitOffset, UnitRef};
+
+use super::Dwarf;
+use super::declaration::{Declaration, Position};
+use super::functions::Outline;
+use crate::elf::{Elf, Reader};
+use crate::storage::Storage;
+
+type Sections<'s> = Arc<gimli::Dwarf<Reader<'s>>>;
+
+/// The units of one `.debug_info` section.
+pub(super) struct Units<'s> {
+    pub sections: Sections<'s>,
+    slots: Vec<(UnitHeader<Reader<'s>>, OnceLock<Option<Box<Unit<'s>>>>)>,
+}
+
+impl<'s> Units<'s> {
+    pub fn new(sections: gimli::Dwarf<Reader<'s>>) -> Self {
+        let slots = sections.units().map_while(Result::ok).map(|header| (header, OnceLock::new())).collect();
+        Self { sections: Arc::new(sections), slots }
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// The unit that holds this offset of the section.
+    pub fn index_of(&self, offset: usize) -> Option<usize> {
+        self.slots.partition_point(|(header, _)| header.offset().0 <= offset).checked_sub(1)
+    }
+
+    pub fn get(&self, index: usize, dwarf: &Dwarf<'s>) -> Option<&Unit<'s>> {
+        let (header, unit) = &self.slots[index];
+        unit.get_or_init(|| Unit::new(self, *header, dwarf).map(Box::new)).as_deref()
+    }
+
+    /// The entry at this offset of the section.
+    pub fn entry(&self, offset: usize, dwarf: &Dwarf<'s>) -> Option<(&Unit<'s>, UnitOffset)> {
+        let index = self.index_of(offset)?;
+        Some((self.get(index, dwarf)?, UnitOffset(offset - self.slots[index].0.offset().0)))
+    }
+
+    /// The code of a unit. The parsed unit is not kept, since few are needed again.
+    pub fn ranges(&self, index: usize) -> Vec<gimli::Range> {
+        let ranges =
+            self.sections.unit(self.slots[index].0).and_then(|unit| self.sections.unit_ranges(&unit));
+        ranges.into_iter().flatten().map_while(Result::ok).collect()
+    }
+}
+
+pub(super) struct Unit<'s> {
+    /// The unit in the binary. With split DWARF it has only the line table.
+    skeleton: (Sections<'s>, gimli::Unit<Reader<'s>>),
+    split: Option<(Sections<'s>, gimli::Unit<Reader<'s>>)>,
+    pub storage: &'s Storage,
+    pub is_in_supplement: bool,
+    pub outline: Outline<'s>,
+    pub declarations: Mutex<HashMap<UnitOffset, Arc<Declaration<'s>>>>,
+    paths: Vec<OnceLock<Option<&'s str>>>,
+    lines: OnceLock<Option<Mutex<addr2line::Context<Reader<'s>>>>>,
+}
+
+impl<'s> Unit<'s> {
+    fn new(units: &Units<'s>, header: UnitHeader<Reader<'s>>, dwarf: &Dwarf<'s>) -> Option<Self> {
+        let skeleton = units.sections.unit(header).ok()?;
+        let split = skeleton.dwo_id.and_then(|id| dwarf.find_split(skeleton.unit_ref(&units.sections), id));
+        let files = skeleton.line_program.as_ref().map_or(0, |program| program.header().file_names().len());
+        Some(Self {
+            skeleton: (units.sections.clone(), skeleton),
+            split,
+            storage: dwarf.elf.storage,
+            is_in_supplement: !Arc::ptr_eq(&units.sections, &dwarf.units.sections),
+            outline: Outline::default(),
+            declarations: Mutex::default(),
+            paths: vec![OnceLock::new(); files + 1],
+            lines: OnceLock::new(),
+        })
+    }
+
+    /// The half of the unit that has the entries.
+    pub fn entries(&self) -> UnitRef<'_, Reader<'s>> {
+        let (sections, unit) = self.split.as_ref().unwrap_or(&self.skeleton);
+        unit.unit_ref(sections)
+    }
+
+    pub fn is_split(&self) -> bool {
+        self.split.is_some()
+    }
+
+    pub fn text(&self, value: gimli::AttributeValue<Reader<'s>>) -> Option<&'s str> {
+        Some(self.storage.text(self.entries().attr_string(value).ok()?.slice()))
+    }
+
+    pub fn path(&self) -> Option<&'s str> {
+        Some(self.join([self.skeleton.1.comp_dir, Some(self.entries().name?)]))
+    }
+
+    /// The normalised path of a file in the line table.
+    pub fn file(&self, index: u64) -> Option<&'s str> {
+        *self.paths.get(usize::try_from(index).ok()?)?.get_or_init(|| {
+            let unit = self.skeleton.1.unit_ref(&self.skeleton.0);
+            let header = unit.line_program.as_ref()?.header();
+            let file = header.file(index).filter(|_| index != 0 || header.version() >= 5)?;
+            // Directory 0 is the compilation directory itself, which may be relative.
+            let folder = file.directory(header).filter(|_| file.directory_index() != 0);
+            let folder = folder.and_then(|folder| unit.attr_string(folder).ok());
+            Some(self.join([unit.comp_dir, folder, Some(unit.attr_string(file.path_name()).ok()?)]))
+        })
+    }
+
+    fn join<const N: usize>(&self, parts: [Option<Reader<'s>>; N]) -> &'s str {
+        let path: PathBuf = parts.into_iter().flatten().map(|part| self.storage.text(part.slice())).collect();
+        self.storage.keep_text(normalised(&path))
+    }
+
+    pub fn find_lines(&self, addresses: &[u64], lines: &mut [Option<Position<'s>>]) {
+        let Some(context) = self.lines.get_or_init(|| self.line_context().map(Mutex::new)) else { return };
+        let context = context.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut paths: HashMap<&str, &'s str> = HashMap::default();
+        for (&address, slot) in addresses.iter().zip(lines) {
+            if let Ok(Some(addr2line::Location { file: Some(file), line, .. })) =
+                context.find_location(address)
+            {
+                let path =
+                    *paths.entry(file).or_insert_with(|| self.storage.keep_text(normalised(Path::new(file))));
+                *slot = Some(Position { path, line: line.unwrap_or(0) });
+            }
+        }
+    }
+
+    /// A context parses every unit that it is shown and serves one thread, so it is shown only this unit.
+    fn line_context(&self) -> Option<addr2line::Context<Reader<'s>>> {
+        let (sections, unit) = &self.skeleton;
+        let (all, start) = (sections.debug_info.reader(), unit.header.offset().0);
+        let alone = gimli::Dwarf {
+            debug_info: all.range(start..start + unit.header.length_including_self()).into(),
+            debug_abbrev: sections.debug_abbrev,
+            debug_addr: sections.debug_addr,
+            debug_line: sections.debug_line,
+            debug_line_str: sections.debug_line_str,
+            debug_str: sections.debug_str,
+            debug_str_offsets: sections.debug_str_offsets,
+            ranges: sections.ranges,
+            sup: sections.sup.clone(),
+            ..gimli::Dwarf::default()
+        };
+        addr2line::Context::from_dwarf(alone).ok()
+    }
+}
+
+/// Removes `.` and `dir/..`, so that one header reached from two folders has one path.
+fn normalised(path: &Path) -> String {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if result.file_name().is_some() => drop(result.pop()),
+            _ => result.push(part),
+        }
+    }
+    result.to_string_lossy().into_owned()
+}
+
+impl<'s> Dwarf<'s> {
+    fn open(&self, path: PathBuf) -> Option<Elf<'s>> {
+        let storage = self.elf.storage;
+        Elf::parse(path.clone(), storage.map(&path).ok()?.0, storage).ok()
+    }
+
+    /// The other half of a split unit, from a `.dwp` package or its own `.dwo` file.
+    fn find_split(
+        &self,
+        skeleton: UnitRef<Reader<'s>>,
+        id: DwoId,
+    ) -> Option<(Sections<'s>, gimli::Unit<Reader<'s>>)> {
+        let section =
+            |elf: &Elf<'s>, id: SectionId| Ok::<_, gimli::Error>(elf.reader(id.dwo_name().unwrap_or("none")));
+        let matching = |sections: gimli::Dwarf<Reader<'s>>| {
+            let units =
+                sections.units().map_while(Result::ok).filter_map(|header| sections.unit(header).ok());
+            let mut unit = units.into_iter().find(|unit| unit.dwo_id == Some(id))?;
+            unit.copy_relocated_attributes(&skeleton);
+            Some((Arc::new(sections), unit))
+        };
+        let package = self.package.get_or_init(|| {
+            let elf = [&self.binary_path, &self.elf.path]
+                .into_iter()
+                .find_map(|it| self.open(it.with_added_extension("dwp")))?;
+            DwarfPackage::load(|id| section(&elf, id), Reader::new(&[], elf.endian())).ok()
+        });
+        if let Some(packaged) =
+            package.as_ref().and_then(|package| package.find_cu(id, skeleton.dwarf).ok()?)
+        {
+            return matching(packaged);
+        }
+
+        let text = |text: Reader<'s>| Path::new(self.elf.storage.text(text.slice()));
+        let name = text(skeleton.attr_string(skeleton.dwo_name().ok()??).ok()?);
+        let built_at = skeleton.comp_dir.map_or(Path::new(""), text).join(name);
+        let folders =
+            self.binary_path.parent().into_iter().chain(self.search.debug_dirs.iter().map(PathBuf::as_path));
+        let moved =
+            folders.flat_map(|folder| [folder.join(name), folder.join(name.file_name().unwrap_or_default())]);
+        [self.search.rooted(built_at)].into_iter().chain(moved).find_map(|path| {
+            let elf = self.open(path)?;
+            let mut sections = gimli::Dwarf::load(|id| section(&elf, id)).ok()?;
+            sections.make_dwo(skeleton.dwarf);
+            matching(sections)
+        })
+    }
+}

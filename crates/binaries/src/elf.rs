@@ -1,0 +1,135 @@
+//! One ELF file: its sections, decompressed where needed, and its segments.
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use gimli::{EndianSlice, RunTimeEndian};
+use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, SectionFlags, elf};
+
+use crate::search::Miss;
+use crate::storage::Storage;
+
+pub(crate) type Reader<'s> = EndianSlice<'s, RunTimeEndian>;
+
+/// Twice the largest section that 32-bit DWARF can describe.
+const LARGEST_SECTION: u64 = 8 << 30;
+/// Debug sections shrink about fivefold; zlib cannot do better than this.
+const HIGHEST_RATIO: u64 = 1032;
+
+pub(crate) struct Elf<'s> {
+    pub path: PathBuf,
+    pub bytes: &'s [u8],
+    pub file: object::File<'s>,
+    pub storage: &'s Storage,
+}
+
+/// File offsets that are loaded at consecutive addresses.
+pub(crate) struct Load {
+    pub offsets: Range<u64>,
+    pub address: u64,
+}
+
+impl<'s> Elf<'s> {
+    pub fn parse(path: PathBuf, bytes: &'s [u8], storage: &'s Storage) -> Result<Self, Miss> {
+        let file = object::File::parse(bytes).map_err(|_| Miss::NotElf)?;
+        Ok(Self { path, bytes, file, storage })
+    }
+
+    pub fn build_id(&self) -> Option<&'s [u8]> {
+        self.file.build_id().ok().flatten()
+    }
+
+    /// Whether the section is there with its contents, which a separate debug file leaves out.
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).and_then(|section| section.file_range()).is_some_and(|(_, size)| size > 0)
+    }
+
+    pub fn has_code(&self) -> bool {
+        let mut code = self.file.sections().filter(|section| is_code(section)).peekable();
+        code.peek().is_none() || code.any(|section| section.file_range().is_some())
+    }
+
+    fn find(&self, name: &str) -> Option<object::Section<'s, '_>> {
+        let old_style = || self.file.section_by_name(&format!(".zdebug{}", name.strip_prefix(".debug")?));
+        self.file.section_by_name(name).or_else(old_style)
+    }
+
+    pub fn addresses(&self, name: &str) -> Option<Range<u64>> {
+        self.find(name).map(|section| section.address()..section.address().saturating_add(section.size()))
+    }
+
+    /// The contents of a section; empty if it is absent or damaged.
+    pub fn section(&self, name: &str) -> &'s [u8] {
+        self.find(name).and_then(|section| self.contents(&section)).unwrap_or_default()
+    }
+
+    pub fn reader(&self, name: &str) -> Reader<'s> {
+        Reader::new(self.section(name), self.endian())
+    }
+
+    pub fn endian(&self) -> RunTimeEndian {
+        if self.file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big }
+    }
+
+    /// `object` can decompress too, but libdeflate and libzstd are two to five times as fast.
+    fn contents(&self, section: &object::Section<'s, '_>) -> Option<&'s [u8]> {
+        let stored = section.compressed_data().ok()?;
+        let limit = LARGEST_SECTION.min(stored.data.len() as u64 * HIGHEST_RATIO);
+        let size = usize::try_from(stored.uncompressed_size).ok().filter(|&size| size as u64 <= limit)?;
+        let bytes = match stored.format {
+            CompressionFormat::None => return Some(stored.data),
+            CompressionFormat::Zlib => {
+                let mut bytes = vec![0; size];
+                libdeflater::Decompressor::new().zlib_decompress(stored.data, &mut bytes).ok()?;
+                bytes
+            }
+            CompressionFormat::Zstandard => zstd::bulk::decompress(stored.data, size).ok()?,
+            _ => return None,
+        };
+        Some(self.storage.keep(bytes))
+    }
+
+    /// The xz-compressed symbol table that Fedora and others leave in stripped files.
+    pub fn mini_debug_info(&self) -> Option<Self> {
+        let mut packed = Some(self.section(".gnu_debugdata")).filter(|bytes| !bytes.is_empty())?;
+        let mut unpacked = Bounded { bytes: Vec::new(), limit: packed.len() * HIGHEST_RATIO as usize };
+        lzma_rs::xz_decompress(&mut packed, &mut unpacked).ok()?;
+        Self::parse(self.path.clone(), self.storage.keep(unpacked.bytes), self.storage).ok()
+    }
+
+    pub fn loads(&self) -> Vec<Load> {
+        let load = |(offset, size): (u64, u64), address| Load {
+            offsets: offset..offset.saturating_add(size),
+            address,
+        };
+        let segments: Vec<_> = self.file.segments().map(|it| load(it.file_range(), it.address())).collect();
+        if !segments.is_empty() {
+            return segments;
+        }
+        let code = self.file.sections().filter(|section| is_code(section));
+        code.filter_map(|section| Some(load(section.file_range()?, section.address()))).collect()
+    }
+}
+
+pub(crate) fn is_code(section: &object::Section) -> bool {
+    matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(elf::SHF_EXECINSTR))
+}
+
+struct Bounded {
+    bytes: Vec<u8>,
+    limit: usize,
+}
+
+impl io::Write for Bounded {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        if self.bytes.len() + more.len() > self.limit {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.bytes.write(more)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! The kernel's symbol list, in the format of `/proc/kallsyms`.
+
+use std::ops::Range;
+
+use crate::search::Miss;
+use crate::storage::Storage;
+use crate::symbols::{Binding, Symbol};
+
+/// The list has no sizes, so the last symbol of the kernel or of a module gets this one.
+const LAST_SYMBOL_SIZE: u64 = 4096;
+
+#[derive(Clone, Copy)]
+struct Entry<'s> {
+    address: u64,
+    /// The type letter, a space, the name and any module. It is taken apart on demand.
+    rest: &'s [u8],
+}
+
+impl<'s> Entry<'s> {
+    fn fields(&self) -> impl Iterator<Item = &'s [u8]> + use<'s> {
+        self.rest.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty()).skip(1)
+    }
+
+    fn module(&self) -> Option<&'s [u8]> {
+        self.fields().nth(1)
+    }
+
+    fn is_code(&self) -> bool {
+        matches!(self.rest[0], b't' | b'T' | b'w' | b'W')
+    }
+}
+
+/// The symbols of a kernel and its modules, at the addresses of one boot.
+pub struct Kallsyms<'s> {
+    entries: Vec<Entry<'s>>,
+    storage: &'s Storage,
+}
+
+impl<'s> Kallsyms<'s> {
+    /// Reads a list. Lines that are no symbols are passed over.
+    pub fn parse(text: &'s [u8], storage: &'s Storage) -> Result<Self, Miss> {
+        let mut entries: Vec<_> = lines(text)
+            .filter_map(|line| {
+                let (address, rest) = leading_hex(line)?;
+                let is_placed =
+                    matches!(rest, [kind, b' ' | b'\t', _, ..] if !matches!(kind, b'a' | b'A' | b'U'));
+                is_placed.then_some(Entry { address, rest })
+            })
+            .collect();
+        if entries.is_empty() {
+            return Err(Miss::Malformed);
+        }
+        if entries.iter().all(|entry| entry.address == 0) {
+            return Err(Miss::HiddenAddresses);
+        }
+        // Nearly sorted already. Aliases keep their order.
+        entries.sort_by_key(|entry| entry.address);
+        Ok(Self { entries, storage })
+    }
+
+    /// The address of a symbol of the kernel itself.
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        let named = |entry: &&Entry| entry.fields().next() == Some(name.as_bytes());
+        self.entries.iter().find(named).map(|entry| entry.address)
+    }
+
+    /// Whether all code of `module`, spelled `[name]`, lies in `addresses`, as it does in the recorded boot.
+    pub fn has_module_at(&self, module: &str, addresses: &Range<u64>) -> bool {
+        let is_its_code = |entry: &&Entry| entry.is_code() && entry.rest.ends_with(module.as_bytes());
+        let first = self.entries.iter().find(is_its_code);
+        first.is_some_and(|first| addresses.contains(&first.address))
+    }
+
+    /// The function at `address`, if it belongs to `module`. Of aliases the last one counts, as in perf.
+    pub fn symbol_at(&self, address: u64, module: Option<&str>) -> Option<Symbol<'s>> {
+        let next = self.entries.partition_point(|entry| entry.address <= address);
+        let entry = self.entries[..next].last().filter(|entry| entry.is_code())?;
+        let following = self.entries.get(next);
+        let end = match following {
+            Some(following) if following.module() == entry.module() => following.address,
+            _ => entry
+                .address
+                .saturating_add(LAST_SYMBOL_SIZE)
+                .min(following.map_or(u64::MAX, |it| it.address)),
+        };
+        let name = entry.fields().next().filter(|name| !matches!(*name, b"_etext" | b"_einittext"))?;
+        let binding = if entry.rest[0] == b't' { Binding::Local } else { Binding::Global };
+        (address < end && entry.module() == module.map(str::as_bytes))
+            .then(|| Symbol::new(entry.address..end, self.storage.text(name), binding))
+    }
+}
+
+/// The lines of a text file that are not blank, trimmed.
+pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
+    let lines = ends.scan(0, |start, end| Some(text[std::mem::replace(start, end + 1)..end].trim_ascii()));
+    lines.filter(|line| !line.is_empty())
+}
+
+/// The hexadecimal number that starts `line`, and what follows the blanks after it.
+pub(crate) fn leading_hex(line: &[u8]) -> Option<(u64, &[u8])> {
+    let line = line.strip_prefix(b"0x").or_else(|| line.strip_prefix(b"0X")).unwrap_or(line);
+    let (digits, rest) = line.split_at(memchr::memchr2(b' ', b'\t', line)?);
+    Some((u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?, rest.trim_ascii_start()))
+}

@@ -1,0 +1,30 @@
+//! Answers about one binary: where it is, and its symbols, inline frames, lines and unwind rules.
+//!
+//! Everything is parsed on first use and can be shared between threads. A miss is data, with a reason.
+
+#![warn(missing_docs)]
+
+mod binary;
+mod build_id;
+mod dwarf;
+mod elf;
+mod jitdump;
+mod kallsyms;
+mod kernel;
+mod perf_map;
+mod plt;
+mod search;
+mod storage;
+mod symbols;
+pub mod unwind;
+
+pub use binary::Binary;
+pub use build_id::BuildId;
+pub use dwarf::{Declaration, Dwarf, Position, Scope, Scopes};
+pub use jitdump::{JitCode, JitDump};
+pub use kallsyms::Kallsyms;
+pub use kernel::{Kernel, WantedKernel};
+pub use perf_map::PerfMap;
+pub use search::{Attempt, Miss, Search, Wanted};
+pub use storage::Storage;
+pub use symbols::{Binding, Symbol, SymbolName};

@@ -1,0 +1,52 @@
+//! Owns the bytes that parsed binaries borrow, and opens untrusted paths safely.
+
+use std::fs::{self, File, Metadata};
+use std::path::Path;
+
+use elsa::sync::FrozenVec;
+use memmap2::Mmap;
+use rustix::fs::{Mode, OFlags};
+
+use crate::search::Miss;
+
+/// Mapped files and decompressed sections. They live until this is dropped.
+#[derive(Default)]
+pub struct Storage {
+    maps: FrozenVec<Mmap>,
+    buffers: FrozenVec<Vec<u8>>,
+}
+
+impl Storage {
+    /// Maps a regular file. A recording can name any path, and opening a device or a pipe may hang or act.
+    #[allow(unsafe_code)]
+    pub(crate) fn map(&self, path: &Path) -> Result<(&[u8], Metadata), Miss> {
+        let regular =
+            |metadata: Metadata| if metadata.is_file() { Ok(metadata) } else { Err(Miss::NotRegular) };
+        regular(fs::metadata(path)?)?;
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let file = File::from(rustix::fs::open(path, flags, Mode::empty()).map_err(std::io::Error::from)?);
+        let metadata = regular(file.metadata()?)?;
+        if metadata.len() == 0 {
+            return Ok((&[], metadata));
+        }
+        // SAFETY: another process can change the file. Every read is bounds-checked and no value is
+        // trusted, so that gives wrong names at worst; a file that shrinks raises SIGBUS.
+        let map = unsafe { Mmap::map(&file) }?;
+        Ok((self.maps.push_get(map), metadata))
+    }
+
+    /// Keeps `bytes` for as long as the storage lives.
+    pub fn keep(&self, bytes: Vec<u8>) -> &[u8] {
+        self.buffers.push_get(bytes)
+    }
+
+    /// `bytes` as text, with anything that is not UTF-8 replaced.
+    pub fn text<'s>(&'s self, bytes: &'s [u8]) -> &'s str {
+        str::from_utf8(bytes).unwrap_or_else(|_| self.keep_text(String::from_utf8_lossy(bytes).into_owned()))
+    }
+
+    /// Keeps `text` for as long as the storage lives.
+    pub fn keep_text(&self, text: String) -> &str {
+        str::from_utf8(self.keep(text.into_bytes())).unwrap_or_default()
+    }
+}

@@ -1,0 +1,10 @@
+//! How to find the caller of the code at an address.
+
+mod architecture;
+mod rule;
+mod tables;
+
+pub use architecture::Architecture;
+pub use rule::{Row, Rule, Step};
+pub(crate) use tables::UnwindTables;
+pub use tables::Workspace;

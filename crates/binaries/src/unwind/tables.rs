@@ -1,0 +1,238 @@
+//! Finds the call frame information for an address in `.eh_frame` or `.debug_frame`.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use gimli::{
+    BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, FrameDescriptionEntry, ParsedEhFrameHdr,
+    Section, UnwindContext, UnwindSection, UnwindTableRow, Vendor,
+};
+use object::Object;
+
+use super::architecture::Architecture;
+use super::rule::{Row, Rule};
+use crate::binary::{Binary, Files};
+use crate::elf::{Elf, Reader};
+
+/// The dynamic loader's entry code has no unwind entry. It is shorter than this, and has no caller.
+const ENTRY_CODE_SIZE: u64 = 128;
+
+type Fde<'s> = FrameDescriptionEntry<Reader<'s>>;
+/// The first address and the offset of each entry of a section, sorted.
+type Index = Vec<(u64, usize)>;
+
+/// Memory that one thread reuses for every rule it computes.
+#[derive(Default)]
+pub struct Workspace(UnwindContext<usize>);
+
+enum Found<'t, 's> {
+    EhFrame(&'t EhFrame<Reader<'s>>, Fde<'s>),
+    DebugFrame(&'t DebugFrame<Reader<'s>>, Fde<'s>),
+}
+
+impl<'s> Found<'_, 's> {
+    fn fde(&self) -> &Fde<'s> {
+        let (Self::EhFrame(_, fde) | Self::DebugFrame(_, fde)) = self;
+        fde
+    }
+
+    fn row<'w>(
+        &self,
+        bases: &BaseAddresses,
+        address: u64,
+        workspace: &'w mut Workspace,
+    ) -> Option<&'w UnwindTableRow<usize>> {
+        match self {
+            Self::EhFrame(section, fde) => {
+                fde.unwind_info_for_address(*section, bases, &mut workspace.0, address)
+            }
+            Self::DebugFrame(section, fde) => {
+                fde.unwind_info_for_address(*section, bases, &mut workspace.0, address)
+            }
+        }
+        .ok()
+    }
+}
+
+pub(crate) struct UnwindTables<'s> {
+    bases: BaseAddresses,
+    eh_frame: Option<EhFrame<Reader<'s>>>,
+    header: Option<ParsedEhFrameHdr<Reader<'s>>>,
+    /// Made only where the linker left no search table, as in static links.
+    eh_index: OnceLock<Index>,
+    debug_file: Option<Arc<Elf<'s>>>,
+    debug_frame: OnceLock<(DebugFrame<Reader<'s>>, Index)>,
+}
+
+fn address_size(elf: &Elf) -> u8 {
+    if elf.file.is_64() { 8 } else { 4 }
+}
+
+/// AArch64 gives one opcode a meaning of its own, for pointer authentication.
+fn vendor(elf: &Elf) -> Vendor {
+    if elf.file.architecture() == object::Architecture::Aarch64 { Vendor::AArch64 } else { Vendor::Default }
+}
+
+impl<'s> UnwindTables<'s> {
+    fn new(files: &Files<'s>) -> Self {
+        let code = files.code.as_deref();
+        let start = |name| code.and_then(|elf| elf.addresses(name)).map_or(0, |addresses| addresses.start);
+        let bases = BaseAddresses::default()
+            .set_eh_frame_hdr(start(".eh_frame_hdr"))
+            .set_eh_frame(start(".eh_frame"))
+            .set_text(start(".text"))
+            .set_got(start(".got"));
+        let eh_frame = code.map(|elf| {
+            let mut section = EhFrame::from(elf.reader(".eh_frame"));
+            section.set_address_size(address_size(elf));
+            section.set_vendor(vendor(elf));
+            section
+        });
+        let header = code.and_then(|elf| {
+            EhFrameHdr::from(elf.reader(".eh_frame_hdr")).parse(&bases, address_size(elf)).ok()
+        });
+        let debug_file = [&files.code, &files.dwarf, &files.symbols]
+            .into_iter()
+            .flatten()
+            .find(|elf| elf.has(".debug_frame"));
+        Self {
+            bases,
+            eh_frame,
+            header,
+            eh_index: OnceLock::new(),
+            debug_file: debug_file.cloned(),
+            debug_frame: OnceLock::new(),
+        }
+    }
+
+    fn find(&self, address: u64) -> Option<Found<'_, 's>> {
+        self.in_eh_frame(address).or_else(|| self.in_debug_frame(address))
+    }
+
+    fn in_eh_frame(&self, address: u64) -> Option<Found<'_, 's>> {
+        let section = self.eh_frame.as_ref()?;
+        let fde = match self.header.as_ref().and_then(|header| header.table()) {
+            Some(table) => {
+                table.fde_for_address(section, &self.bases, address, EhFrame::cie_from_offset).ok()
+            }
+            None => self.look_up(section, self.eh_index.get_or_init(|| self.index(section)), address),
+        };
+        Some(Found::EhFrame(section, fde?))
+    }
+
+    fn in_debug_frame(&self, address: u64) -> Option<Found<'_, 's>> {
+        let elf = self.debug_file.as_ref()?;
+        let (section, index) = self.debug_frame.get_or_init(|| {
+            let mut section = DebugFrame::from(elf.reader(".debug_frame"));
+            section.set_address_size(address_size(elf));
+            section.set_vendor(vendor(elf));
+            (section, self.index(&section))
+        });
+        Some(Found::DebugFrame(section, self.look_up(section, index, address)?))
+    }
+
+    fn index<S: UnwindSection<Reader<'s>>>(&self, section: &S) -> Index {
+        let mut index = Vec::new();
+        let mut entries = section.entries(&self.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            // The entries of discarded functions start at 0.
+            if let CieOrFde::Fde(partial) = entry
+                && let Ok(fde) = partial.parse(S::cie_from_offset)
+                && fde.initial_address() != 0
+                && fde.len() != 0
+            {
+                index.push((fde.initial_address(), fde.offset()));
+            }
+        }
+        index.sort_unstable();
+        index
+    }
+
+    fn look_up<S: UnwindSection<Reader<'s>>>(
+        &self,
+        section: &S,
+        index: &Index,
+        address: u64,
+    ) -> Option<Fde<'s>> {
+        let &(_, offset) = index[..index.partition_point(|entry| entry.0 <= address)].last()?;
+        let fde = section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
+        fde.contains(address).then_some(fde)
+    }
+}
+
+impl<'s> Binary<'s> {
+    fn unwind_tables(&self) -> &UnwindTables<'s> {
+        self.unwind.get_or_init(|| UnwindTables::new(&self.files))
+    }
+
+    /// The range of the unwind entry at `address`. That is one function, even in stripped code.
+    pub fn unwind_range(&self, address: u64) -> Option<Range<u64>> {
+        self.unwind_tables()
+            .find(address)
+            .map(|found| found.fde().initial_address()..found.fde().end_address())
+    }
+
+    /// A return address points at the trampoline, and is looked up one byte earlier.
+    fn signal_trampoline(&self, address: u64, architecture: Architecture) -> Option<Row<'s>> {
+        architecture.link_register()?;
+        let starts =
+            [address.wrapping_add(1), address, address.wrapping_sub(4)].into_iter().filter(|at| at % 4 == 0);
+        starts
+            .filter_map(|start| self.bytes(start..start.wrapping_add(8)))
+            .find_map(|code| architecture.signal_trampoline(code))
+    }
+
+    /// How to leave the frame of the code at `address`.
+    pub fn unwind_rule(&self, address: u64, architecture: Architecture, workspace: &mut Workspace) -> Rule {
+        if self.signal_trampoline(address, architecture).is_some() {
+            return Rule::Complex;
+        }
+        let tables = self.unwind_tables();
+        if let Some(found) = tables.find(address) {
+            let cie = found.fde().cie();
+            return match found.row(&tables.bases, address, workspace) {
+                Some(_) if cie.is_signal_trampoline() => Rule::Complex,
+                Some(row) => Rule::of(row, cie.return_address_register(), architecture),
+                None => Rule::Missing,
+            };
+        }
+        if let Some(plt) = self.plt.as_ref().and_then(|plt| plt.section_of(address)) {
+            let starts_with_push =
+                self.bytes(plt.addresses.start..plt.addresses.start.wrapping_add(2)) == Some(&[0xff, 0x35]);
+            return Rule::Step(architecture.plt_step(starts_with_push, address - plt.addresses.start));
+        }
+        let entry = self.files.any().map(|elf| elf.file.entry()).filter(|&entry| entry != 0);
+        let in_entry_code = entry.is_some_and(|entry| {
+            let same_function =
+                || self.symbol_at(address).is_none_or(|it| !it.is_sized || it.addresses.contains(&entry));
+            address.wrapping_sub(entry) < ENTRY_CODE_SIZE && same_function()
+        });
+        if in_entry_code { Rule::Outermost } else { Rule::Missing }
+    }
+
+    /// Everything that is known about the frame of the code at `address`.
+    pub fn unwind_row(
+        &self,
+        address: u64,
+        architecture: Architecture,
+        workspace: &mut Workspace,
+    ) -> Option<Row<'s>> {
+        if let Some(row) = self.signal_trampoline(address, architecture) {
+            return Some(row);
+        }
+        let tables = self.unwind_tables();
+        let found = tables.find(address)?;
+        let (cie, row) = (found.fde().cie(), found.row(&tables.bases, address, workspace)?);
+        let section = match found {
+            Found::EhFrame(section, _) => *section.reader(),
+            Found::DebugFrame(section, _) => *section.reader(),
+        };
+        Some(Row {
+            cfa: row.cfa().clone(),
+            registers: row.registers().cloned().collect(),
+            return_address: cie.return_address_register(),
+            is_signal_frame: cie.is_signal_trampoline(),
+            expressions: Some((section, cie.encoding())),
+        })
+    }
+}

@@ -1,0 +1,33 @@
+//! Bytes to borrowed records: a perf.data file, pipe or `--threads` directory, in time order.
+//!
+//! A [`Recording`] frames records without parsing or copying them and hands them out as [`Batch`]es,
+//! which other threads can take apart while the next one is framed.
+
+#![warn(missing_docs)]
+
+mod batch;
+mod bytes;
+mod chunk;
+mod deferred;
+mod envelope;
+mod error;
+mod event;
+mod features;
+mod header;
+mod open;
+mod order;
+mod record;
+mod sample;
+mod stream;
+
+pub use batch::Batch;
+pub use bytes::{ByteOrder, Words};
+pub use envelope::Envelope;
+pub use error::{Damage, Error};
+pub use event::{Event, EventIndex};
+pub use features::{BuildIdEntry, Features, Group};
+pub use header::Header;
+pub use linux_perf_data::linux_perf_event_reader::{CpuMode, RecordType, SampleFormat};
+pub use order::{Recording, Statistics};
+pub use record::{Mapping, Record, record_type_name};
+pub use sample::{Branch, Branches, ChainEntry, Sample, UserRegisters};

@@ -1,0 +1,283 @@
+//! Puts the records of all CPUs and streams in time order, holding back as few as possible.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use linux_perf_data::UserRecordType;
+use linux_perf_data::linux_perf_event_reader::RecordType;
+
+use crate::batch::{Batch, BatchBuilder, Chunks};
+use crate::deferred::Waiting;
+use crate::envelope::{Envelope, Layout, Unreadable};
+use crate::error::{Damage, Error};
+use crate::header::Header;
+use crate::record::record_type_name;
+use crate::stream::{AUXTRACE, Framed, Step, Stream};
+
+/// With this much held and no round marker seen, a file is read ahead to learn what may be released.
+const LOOK_AHEAD_AFTER_BYTES: usize = 48 << 20;
+/// With this much held in memory that no file backs, the older half goes out, in order or not.
+const MOST_OWNED_BYTES: usize = 2 << 30;
+/// Above this many held records, sorting waits for enough new ones to pay for it.
+const CHEAP_TO_SORT: usize = 1 << 16;
+const FIRST_USER_TYPE: u32 = 64;
+
+/// What was met while reading.
+#[derive(Clone, Debug, Default)]
+pub struct Statistics {
+    /// The number of records of each type.
+    pub records: BTreeMap<u32, u64>,
+    /// Records that were too short for their type.
+    pub malformed: u64,
+    /// Samples whose id belongs to no event.
+    pub unattributed: u64,
+    /// Records older than one that had been released.
+    pub out_of_order: u64,
+    /// Faults of the file as a whole.
+    pub damage: Vec<Damage>,
+}
+
+impl Statistics {
+    /// The number of records whose type is newer than this reader.
+    pub fn unknown_records(&self) -> u64 {
+        self.records
+            .iter()
+            .filter(|&(&kind, _)| record_type_name(kind).is_none())
+            .map(|(_, count)| count)
+            .sum()
+    }
+
+    /// The number of pieces of hardware trace, which are not decoded.
+    pub fn hardware_traces(&self) -> u64 {
+        self.records.get(&AUXTRACE).copied().unwrap_or(0)
+    }
+}
+
+/// How a stream knows that no earlier record will come.
+enum Horizon {
+    /// No marker so far.
+    Unknown,
+    /// A marker releases everything up to the latest time known at the marker before it.
+    Rounds { latest_at_marker: u64 },
+    /// For each remaining step, last one first: the earliest time in that step or after it.
+    LookedAhead(Vec<u64>),
+}
+
+struct Source {
+    stream: Stream,
+    horizon: Horizon,
+    steps: usize,
+    latest: u64,
+    /// No later record of this stream is older than this. The maximum means that there is none.
+    floor: u64,
+}
+
+/// An open recording.
+pub struct Recording {
+    header: Arc<Header>,
+    layouts: Vec<Layout>,
+    written: SystemTime,
+    sources: Vec<Source>,
+    chunks: Chunks,
+    /// Sorted up to `sorted`; the rest is in file order.
+    held: Vec<Envelope>,
+    sorted: usize,
+    released_until: u64,
+    ready: VecDeque<Envelope>,
+    waiting: Waiting,
+    samples: u64,
+    statistics: Statistics,
+}
+
+impl Recording {
+    pub(crate) fn new(
+        header: Header,
+        streams: Vec<Stream>,
+        damage: Vec<Damage>,
+        written: SystemTime,
+    ) -> Result<Self, Error> {
+        let source = |stream| Source { stream, horizon: Horizon::Unknown, steps: 0, latest: 0, floor: 0 };
+        let mut recording = Self {
+            layouts: header.events.iter().map(Layout::of).collect(),
+            header: Arc::new(header),
+            written,
+            sources: streams.into_iter().map(source).collect(),
+            chunks: Chunks::default(),
+            held: Vec::new(),
+            sorted: 0,
+            released_until: 0,
+            ready: VecDeque::new(),
+            waiting: Waiting::default(),
+            samples: 0,
+            statistics: Statistics { damage, ..Statistics::default() },
+        };
+        // A pipe describes its events in records, which come before the first sample.
+        while recording.header.data.is_none() && recording.samples == 0 && recording.advance()? {}
+        if recording.layouts.is_empty() {
+            return Err(Error::Header("it ends before any event is described"));
+        }
+        Ok(recording)
+    }
+
+    /// The header as far as it is known. A pipe can add to it later.
+    pub fn header(&self) -> &Arc<Header> {
+        &self.header
+    }
+
+    /// When the file was last written; for a pipe, when reading began.
+    pub fn written(&self) -> SystemTime {
+        self.written
+    }
+
+    /// The bytes read so far, and the total where it is known.
+    pub fn progress(&self) -> (u64, Option<u64>) {
+        let parts = || self.sources.iter().map(|source| source.stream.progress());
+        (parts().map(|part| part.0).sum(), parts().map(|part| part.1).sum())
+    }
+
+    /// What has been met so far.
+    pub fn statistics(&self) -> Statistics {
+        let mut statistics = self.statistics.clone();
+        statistics.records.extend((self.samples > 0).then_some((RecordType::SAMPLE.0, self.samples)));
+        statistics
+    }
+
+    /// The next records in time order, or `None` at the end.
+    pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
+        let mut batch = BatchBuilder::default();
+        while !batch.is_full() {
+            match self.ready.pop_front() {
+                Some(envelope) => self.waiting.pass(envelope, &self.header, &mut self.chunks, &mut batch),
+                None if self.advance()? => {}
+                None => {
+                    self.waiting.give_up(&mut self.chunks, &mut batch);
+                    break;
+                }
+            }
+        }
+        Ok(batch.finish(&self.header))
+    }
+
+    /// Takes one step in the stream that is furthest behind. Gives `false` when all have ended.
+    fn advance(&mut self) -> Result<bool, Error> {
+        let unfinished = (0..self.sources.len()).filter(|&index| self.sources[index].floor != u64::MAX);
+        let Some(index) = unfinished.min_by_key(|&index| self.sources[index].floor) else { return Ok(false) };
+        if self.chunks.bytes() > LOOK_AHEAD_AFTER_BYTES
+            && matches!(self.sources[index].horizon, Horizon::Unknown)
+        {
+            self.sources[index].horizon = self.look_ahead(&self.sources[index])?;
+        }
+
+        let step = self.frame(index)?;
+        let source = &mut self.sources[index];
+        source.steps += 1;
+        match (step, &mut source.horizon) {
+            (Step::Finished, _) => {
+                source.floor = u64::MAX;
+                // A cut or unfinished file is already known to end in the middle of a record.
+                let known = &mut self.statistics.damage;
+                known.extend(
+                    source.stream.damage.take().filter(|new| known.is_empty() || *new != Damage::CutShort),
+                );
+            }
+            (_, Horizon::LookedAhead(earliest)) => source.floor = earliest.pop().unwrap_or(source.floor),
+            (Step::RoundEnded, Horizon::Rounds { latest_at_marker }) => {
+                source.floor = std::mem::replace(latest_at_marker, source.latest);
+            }
+            (Step::RoundEnded, horizon) => *horizon = Horizon::Rounds { latest_at_marker: source.latest },
+            (Step::Continued, _) => {}
+        }
+        self.release();
+        Ok(true)
+    }
+
+    fn frame(&mut self, index: usize) -> Result<Step, Error> {
+        let Self { header, layouts, chunks, held, ready, samples, statistics, .. } = self;
+        let Source { stream, latest, .. } = &mut self.sources[index];
+        let step = stream.step(&mut |chunk, record| {
+            if record.kind == RecordType::SAMPLE.0 {
+                *samples += 1;
+            } else {
+                *statistics.records.entry(record.kind).or_default() += 1;
+            }
+            if record.kind >= FIRST_USER_TYPE {
+                return read_user_record(record, header, layouts, statistics);
+            }
+            match Envelope::read(record, header, layouts) {
+                Ok(mut envelope) => {
+                    envelope.chunk = chunks.hold(chunk);
+                    *latest = envelope.time.max(*latest);
+                    if envelope.time == 0 { ready.push_back(envelope) } else { held.push(envelope) }
+                }
+                Err(Unreadable::UnknownEvent) => statistics.unattributed += 1,
+                Err(Unreadable::TooShort) => {
+                    statistics.malformed += u64::from(record_type_name(record.kind).is_some());
+                }
+            }
+        });
+        Ok(step?)
+    }
+
+    /// Reads a stream a second time to find the earliest time of each step, unless it has markers after all.
+    fn look_ahead(&self, source: &Source) -> Result<Horizon, Error> {
+        let has_markers = Horizon::Rounds { latest_at_marker: 0 };
+        let Some(mut stream) = source.stream.rewound() else { return Ok(has_markers) };
+        let mut earliest_of_step = Vec::new();
+        loop {
+            let mut earliest = u64::MAX - 1;
+            let step = stream.step(&mut |_, record| {
+                if record.kind < FIRST_USER_TYPE
+                    && let Ok(Envelope { time: time @ 1.., .. }) =
+                        Envelope::read(record, &self.header, &self.layouts)
+                {
+                    earliest = earliest.min(time);
+                }
+            })?;
+            earliest_of_step.push(earliest);
+            match step {
+                Step::Continued => {}
+                Step::RoundEnded => return Ok(has_markers),
+                Step::Finished => break,
+            }
+        }
+        let remaining = earliest_of_step.into_iter().skip(source.steps + 1).rev();
+        let from_here_on = remaining.scan(u64::MAX, |earliest, time| {
+            *earliest = time.min(*earliest);
+            Some(*earliest)
+        });
+        Ok(Horizon::LookedAhead(from_here_on.collect()))
+    }
+
+    fn release(&mut self) {
+        let floor = self.sources.iter().map(|source| source.floor).min().unwrap_or(u64::MAX);
+        let overflows = self.chunks.owned_bytes() > MOST_OWNED_BYTES;
+        let worth_sorting = self.sorted < CHEAP_TO_SORT || self.held.len() - self.sorted > self.sorted / 4;
+        if !(floor == u64::MAX || overflows || (floor > self.released_until && worth_sorting)) {
+            return;
+        }
+        let late = self.held[self.sorted..].iter().filter(|record| record.time < self.released_until);
+        self.statistics.out_of_order += late.count() as u64;
+        // Each CPU's records are a sorted run, which a stable sort merges. Equal times keep file order.
+        self.held.sort_by_key(|record| record.time);
+        let due = self.held.partition_point(|record| record.time <= floor);
+        let count = if overflows { due.max(self.held.len().div_ceil(2)) } else { due };
+        self.released_until = self.held[..count].last().map_or(0, |last| last.time).max(self.released_until);
+        self.ready.extend(self.held.drain(..count));
+        self.sorted = self.held.len();
+    }
+}
+
+fn read_user_record(
+    record: Framed,
+    header: &mut Arc<Header>,
+    layouts: &mut Vec<Layout>,
+    statistics: &mut Statistics,
+) {
+    let kind = UserRecordType::try_from(RecordType(record.kind));
+    if let Some(kind) = kind.filter(|&kind| Header::is_described_by(kind)) {
+        let header = Arc::make_mut(header);
+        statistics.malformed += u64::from(header.read_record(kind, record.misc, record.body).is_none());
+        layouts.extend(header.events[layouts.len()..].iter().map(Layout::of));
+    }
+}
