@@ -66,6 +66,9 @@ impl<'s> PerfMap<'s> {
     pub fn symbol_at(&self, address: u64) -> Option<Symbol<'s>> {
         let (_, &(end, entry)) = self.visible.range(..=address).next_back()?;
         let (addresses, name) = self.entries[entry].clone();
-        (address < end).then(|| Symbol::new(addresses, self.storage.text(name), Binding::Global))
+        (address < end).then(|| Symbol {
+            same_until: end,
+            ..Symbol::new(addresses, self.storage.text(name), Binding::Global)
+        })
     }
 }

@@ -43,6 +43,8 @@ pub struct Symbol<'s> {
     pub names: SmallVec<[SymbolName<'s>; 1]>,
     /// The function, if this is only a block of one.
     pub owner: Option<Box<Symbol<'s>>>,
+    /// Addresses from the one that was asked for up to this one have the same symbol.
+    pub same_until: u64,
     pub(crate) is_sized: bool,
 }
 
@@ -50,7 +52,7 @@ impl<'s> Symbol<'s> {
     /// A function with a single name.
     pub fn new(addresses: Range<u64>, text: &'s str, binding: Binding) -> Self {
         let name = SymbolName { text, binding, is_function: true, unit: None };
-        Self { addresses, names: [name].into(), owner: None, is_sized: true }
+        Self { same_until: addresses.end, addresses, names: [name].into(), owner: None, is_sized: true }
     }
 
     pub(crate) fn is_local_label(&self) -> bool {
@@ -144,9 +146,15 @@ impl<'s> SymbolTable<'s> {
         if let Some(covering) =
             outward.map_while(|at| self.entries.get(at)).find(|entry| address < entry.end())
         {
-            return self.named(covering.start..covering.end(), true, |entry| {
+            let symbol = self.named(covering.start..covering.end(), true, |entry| {
                 entry.size == 0 || address < entry.end()
-            });
+            })?;
+            let aliases = self.entries[self.aliases(covering.start)]
+                .iter()
+                .map(Entry::end)
+                .filter(|&end| address < end);
+            let same_until = aliases.chain(self.entries.get(next).map(|next| next.start)).min()?;
+            return Some(Symbol { same_until, ..symbol });
         }
         let label = &self.entries[nearest];
         if self.entries[self.aliases(label.start)].iter().any(|entry| entry.size > 0) {
@@ -171,7 +179,7 @@ impl<'s> SymbolTable<'s> {
         // An exported symbol is in both tables.
         ranked.dedup_by_key(|(_, name)| name.text);
         let names: SmallVec<_> = ranked.into_iter().map(|(_, name)| name).collect();
-        (!names.is_empty()).then_some(Symbol { addresses, names, owner: None, is_sized })
+        (!names.is_empty()).then_some(Symbol { addresses, names, owner: None, same_until: 0, is_sized })
     }
 
     fn ranked_name(&self, entry: &Entry) -> Option<(impl Ord + Copy + use<>, SymbolName<'s>)> {

@@ -1,1 +1,48 @@
-fn main() {}
+//! The `perfread` command: flags to settings, wiring, and the exit status.
+
+mod commands;
+mod destination;
+mod flags;
+mod session;
+mod shrinking;
+
+use std::io;
+use std::process::ExitCode;
+
+use perfread_output::text::printable;
+
+use crate::flags::{Command, Usage};
+
+/// Names and graphs are many small allocations on all threads, which glibc's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// How a command ended that did not fail.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Done = 0,
+    /// The output came from a damaged or unfinished recording.
+    Damaged = 3,
+}
+
+/// A closed standard error is no reason to stop.
+fn tell(kind: &str, message: &str) {
+    use io::Write;
+    let _ = writeln!(io::stderr(), "{kind}: {}", printable(message));
+}
+
+fn main() -> ExitCode {
+    shrinking::report_instead_of_crashing();
+    let result = match flags::parse() {
+        Command::Report(flags) => commands::report::run(&flags),
+        Command::Script(flags) => commands::script::run(&flags),
+        Command::Demangle(flags) => commands::demangle::run(&flags),
+    };
+    match result {
+        Ok(outcome) => ExitCode::from(outcome as u8),
+        Err(error) => {
+            tell("error", &format!("{error:#}"));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The immutable profile, the rules that say which code is one function, and queries and views. No I/O.
+//!
+//! Every command runs the same [`Query`] to get a [`View`], so their totals cannot disagree.
+
+#![warn(missing_docs)]
+
+mod model;
+pub mod names;
+mod prefix_tree;
+mod query;
+mod trace;
+mod transform;
+mod unmatched;
+mod view;
+
+pub use model::*;
+pub use prefix_tree::{PrefixNode, PrefixTree};
+pub use query::*;
+pub use trace::*;
+pub use transform::Role;
+pub use view::*;

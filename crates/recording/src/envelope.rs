@@ -1,6 +1,6 @@
 //! The few fields that ordering and thread tracking need, read without parsing a whole record.
 
-use linux_perf_data::linux_perf_event_reader::{AttrFlags, RecordType, SampleFormat as Field};
+use linux_perf_data::linux_perf_event_reader::{AttrFlags, CpuMode, RecordType, SampleFormat as Field};
 
 use crate::event::{Event, EventIndex};
 use crate::header::Header;
@@ -71,6 +71,11 @@ impl Envelope {
     #[inline]
     pub fn is_sample(&self) -> bool {
         u32::from(self.kind) == RecordType::SAMPLE.0
+    }
+
+    /// The privilege level of a sample.
+    pub fn mode(&self) -> CpuMode {
+        CpuMode::from_misc(self.misc)
     }
 
     /// Reads the envelope of a kernel record. perf keeps the id at one place for all events of a recording.

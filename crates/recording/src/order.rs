@@ -39,6 +39,11 @@ pub struct Statistics {
 }
 
 impl Statistics {
+    /// The number of sample records.
+    pub fn samples(&self) -> u64 {
+        self.records.get(&RecordType::SAMPLE.0).copied().unwrap_or(0)
+    }
+
     /// The number of records whose type is newer than this reader.
     pub fn unknown_records(&self) -> u64 {
         self.records

@@ -1,0 +1,72 @@
+//! The flags of `script`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use perfread_output::script::{Field, ScriptLayout};
+
+use super::{HeaderFlags, Shared, usage};
+
+const EXAMPLES: &str = "Examples:
+  perfread script | stackcollapse-perf.pl
+  perfread script -F +pid,-dso --tid 4711";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Script {
+    /// A recording
+    #[arg(value_name = "FILE")]
+    pub paths: Vec<PathBuf>,
+    /// comm, pid, tid, cpu, time, period, event, addr, ip, sym, symoff, dso, dsoff, srcline, brstack, brstacksym;
+    /// +NAME adds one and -NAME removes one
+    #[arg(short = 'F', long, value_name = "FIELDS", allow_hyphen_values = true)]
+    fields: Vec<String>,
+    /// Print only the sampled address
+    #[arg(short = 'G', long)]
+    hide_call_graph: bool,
+    /// Print times in nanoseconds
+    #[arg(long)]
+    ns: bool,
+    /// Print whole paths of source files
+    #[arg(long)]
+    full_source_path: bool,
+    #[command(flatten)]
+    pub header: HeaderFlags,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+impl Script {
+    /// `usual` has the fields that are printed without `-F`.
+    pub fn layout(&self, usual: Vec<Field>) -> Result<ScriptLayout> {
+        let mut fields = usual;
+        for list in &self.fields {
+            let items: Vec<_> = list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
+            let changes = items.iter().filter(|item| item.starts_with(['+', '-'])).count();
+            ensure!(
+                changes == 0 || changes == items.len(),
+                usage("-F takes either a whole list, or only +NAME and -NAME")
+            );
+            fields.retain(|_| changes > 0);
+            for item in items {
+                let name = item.trim_start_matches(['+', '-']);
+                let (field, _) =
+                    Field::ALL.into_iter().find(|(_, known)| *known == name).ok_or_else(|| {
+                        usage(format!(
+                            "perfread does not support the field `{name}`; it has {}",
+                            Field::ALL.map(|(_, name)| name).join(", ")
+                        ))
+                    })?;
+                fields.retain(|&known| known != field);
+                fields.extend((!item.starts_with('-')).then_some(field));
+            }
+        }
+        Ok(ScriptLayout {
+            fields,
+            nanoseconds: self.ns,
+            hides_stacks: self.hide_call_graph,
+            full_paths: self.full_source_path,
+        })
+    }
+}

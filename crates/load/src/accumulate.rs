@@ -1,0 +1,183 @@
+//! Builds a profile: each worker adds up its own samples and stacks, and the parts are put end to end.
+
+use std::hash::BuildHasher;
+use std::num::NonZeroU64;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+use perfread_binaries::Storage;
+use perfread_profile::{Details, PrefixTree, Profile, Sample, SiteId, StackId, StackNode, ThreadId, Weight};
+use perfread_recording::{Error, Recording};
+use rayon::prelude::*;
+
+use crate::findings::Findings;
+use crate::machine::Machine;
+use crate::name::Namer;
+use crate::options::Options;
+use crate::track::Tracker;
+use crate::walk::Walker;
+use crate::workers::{Crew, Sink, Visit};
+
+/// How many threads' latest stacks a worker remembers.
+const RECENT_STACKS: usize = 32;
+
+/// Samples, with equal ones added up.
+#[derive(Default)]
+struct Totals {
+    samples: Vec<Sample>,
+    /// A hash and a position. The hash is kept so that growing the table reads no sample.
+    index: HashTable<(u32, u32)>,
+}
+
+impl Totals {
+    #[inline]
+    fn add(&mut self, new: Sample) {
+        let key = |sample: &Sample| (sample.stack, sample.thread, sample.event, sample.details);
+        let short = FixedState::default().hash_one(key(&new)) as u32;
+        let spread = |short: u32| u64::from(short) << 32 | u64::from(short);
+        let is_equal =
+            |&(hash, at): &(u32, u32)| hash == short && key(&self.samples[at as usize]) == key(&new);
+        match self.index.find(spread(short), is_equal) {
+            Some(&(_, at)) => self.samples[at as usize].weight += new.weight,
+            None => {
+                self.index.insert_unique(spread(short), (short, self.samples.len() as u32), |&(hash, _)| {
+                    spread(hash)
+                });
+                self.samples.push(new);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Accumulator {
+    stacks: PrefixTree,
+    /// Root first, each site with its stack. A thread's next sample usually shares most of it.
+    recent: [Vec<(u32, u32)>; RECENT_STACKS],
+    samples: Totals,
+    branches: Totals,
+}
+
+impl Accumulator {
+    #[inline]
+    fn stack(&mut self, thread: ThreadId, walker: &Walker) -> StackId {
+        let recent = &mut self.recent[thread.index() % RECENT_STACKS];
+        let marker = walker.cut.map(|cut| cut.site().0);
+        let (mut shared, mut frames) = (0, &walker.frames[..]);
+        if marker.is_none_or(|marker| recent.first().is_some_and(|root| root.0 == marker)) {
+            let skipped = usize::from(marker.is_some());
+            let equal = frames
+                .iter()
+                .rev()
+                .zip(&recent[skipped..])
+                .take_while(|(new, old)| new.site.0 == old.0)
+                .count();
+            (shared, frames) = (skipped + equal, &frames[..frames.len() - equal]);
+        }
+        recent.truncate(shared);
+        let mut stack = recent.last().map_or(PrefixTree::ROOT, |last| last.1);
+        let mut extend = |site| {
+            stack = self.stacks.child(stack, site);
+            (site, stack)
+        };
+        recent.extend(marker.filter(|_| shared == 0).map(&mut extend));
+        recent.extend(frames.iter().rev().map(|frame| extend(frame.site.0)));
+        StackId(stack)
+    }
+}
+
+impl Sink for Accumulator {
+    #[inline]
+    fn add<'s>(&mut self, visit: Visit<'_, 's>, walker: &mut Walker<'_, 's>, options: &Options) {
+        let Visit { job, context, envelope, sample, event, period } = visit;
+        let (needs, thread) = (options.needs, context.thread);
+        let details = Details {
+            time: needs.time.and_then(|step| {
+                NonZeroU64::new((envelope.time - envelope.time % step).max(envelope.time.min(1)))
+            }),
+            cpu: sample.cpu.filter(|_| needs.cpu).and_then(|cpu| cpu.try_into().ok()),
+            cgroup: needs.cgroup.then(|| job.cgroups.get(&sample.cgroup()?).copied()).flatten(),
+            target: None,
+        };
+        let stack = if context.is_shown { self.stack(thread, walker) } else { StackId::EMPTY };
+        self.samples.add(Sample { event, thread, stack, details, weight: Weight { period, samples: 1 } });
+
+        // Slots that the CPU had not filled yet are all zero.
+        for branch in
+            sample.branches.iter().take_while(|_| needs.branches).filter(|it| it.from != 0 || it.to != 0)
+        {
+            let (from, to) = (walker.branch_end(context, branch.from), walker.branch_end(context, branch.to));
+            let stack = StackId(self.stacks.child(PrefixTree::ROOT, from.site.0));
+            let details = Details { target: Some((to.site, branch.mispredicted)), ..details };
+            self.branches.add(Sample {
+                event,
+                thread,
+                stack,
+                details,
+                weight: Weight { period: 1, samples: 1 },
+            });
+        }
+    }
+}
+
+/// Reads a whole recording into a profile. Mapped binaries stay in `storage`.
+pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result<(Profile, Findings), Error> {
+    let machine = Machine::new(&recording, options.search, storage);
+    let tracker = Tracker::new(recording, &machine, options.selection);
+    let mut crew = Crew::<Accumulator>::new(tracker, &machine, options);
+    crew.run_until(u32::MAX)?;
+
+    let (tracker, workers) = crew.parts();
+    let mut namer = Namer::new(&machine, options);
+    let site_ids = namer.name_new_sites(tracker, workers.iter().map(|worker| &worker.walker.sites)).to_vec();
+    let parts = workers.iter_mut().map(|worker| std::mem::take(&mut worker.sink)).collect();
+    concatenate(parts, &site_ids, &mut namer.profile);
+
+    if namer.has_folded_code() {
+        let mut stacks = std::mem::take(&mut namer.profile.stacks);
+        for index in 0..stacks.len() {
+            if let Some(caller) = stacks.get(stacks[index].caller.index()) {
+                stacks[index].site = namer.as_called_from(caller.site, stacks[index].site, tracker);
+            }
+        }
+        namer.profile.stacks = stacks;
+        namer.name_pending(tracker);
+    }
+    let findings = Findings::new(tracker, workers.iter().map(|worker| &worker.tally), &namer);
+    Ok((namer.profile, findings))
+}
+
+/// Equal stacks of different workers stay apart: a view has to merge stacks anyway, by their functions.
+fn concatenate(parts: Vec<Accumulator>, site_ids: &[Vec<SiteId>], profile: &mut Profile) {
+    let starts: Vec<u32> = parts
+        .iter()
+        .scan(0, |next, part| Some(std::mem::replace(next, *next + part.stacks.nodes().len() as u32)))
+        .collect();
+    let renumber = |((part, site_ids), start): ((Accumulator, &Vec<SiteId>), u32)| {
+        let moved =
+            |stack: u32| if stack == PrefixTree::ROOT { StackId::EMPTY } else { StackId(start + stack) };
+        let nodes = part.stacks.into_nodes().into_iter();
+        let stacks: Vec<_> = nodes
+            .map(|node| StackNode { caller: moved(node.parent), site: site_ids[node.label as usize] })
+            .collect();
+        let [samples, branches] = [part.samples, part.branches].map(|Totals { mut samples, .. }| {
+            for sample in &mut samples {
+                sample.stack = moved(sample.stack.0);
+                sample.details.target =
+                    sample.details.target.map(|(site, missed)| (site_ids[site.index()], missed));
+            }
+            samples
+        });
+        (stacks, samples, branches)
+    };
+    let parts: Vec<_> = parts.into_par_iter().zip(site_ids).zip(starts).map(renumber).collect();
+    for (stacks, samples, branches) in parts {
+        append(&mut profile.stacks, stacks);
+        append(&mut profile.samples, samples);
+        append(&mut profile.branches, branches);
+    }
+}
+
+fn append<T>(all: &mut Vec<T>, mut part: Vec<T>) {
+    if all.is_empty() { *all = part } else { all.append(&mut part) }
+}

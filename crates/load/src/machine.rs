@@ -1,0 +1,102 @@
+//! The recorded machine: its modules, and their binaries, found when a sample first needs them.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::time::SystemTime;
+
+use perfread_binaries::unwind::Architecture;
+use perfread_binaries::{Binary, BuildId, Kernel, Search, Storage, Wanted, WantedKernel};
+use perfread_profile::Level;
+use perfread_recording::Recording;
+
+pub(crate) const KERNEL_NAME: &str = "[kernel.kallsyms]";
+
+/// Where a module's names come from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    /// Nowhere: unmapped addresses, data, or a guest.
+    Nameless,
+    File,
+    Vdso,
+    /// Code that this process generated.
+    Jit(i32),
+    Kernel,
+    KernelModule(Range<u64>),
+    /// One function that the kernel generated, named by the module's path.
+    KernelSymbol,
+}
+
+/// Something that can be mapped.
+pub(crate) struct Module<'s> {
+    /// The position among all modules, in the order in which they were first mapped.
+    pub index: u32,
+    pub path: String,
+    pub kind: Kind,
+    pub level: Level,
+    /// A pipe can give it after the mapping.
+    pub build_id: OnceLock<BuildId>,
+    /// The file offset and length of its first executable mapping.
+    pub text: OnceLock<(u64, u64)>,
+    pub binary: OnceLock<Binary<'s>>,
+}
+
+pub(crate) struct Machine<'s> {
+    pub search: &'s Search,
+    pub storage: &'s Storage,
+    pub architecture: Option<Architecture>,
+    recorded: SystemTime,
+    /// What the header says; the kernel's mapping adds its addresses.
+    pub kernel_release: WantedKernel,
+    pub mapped_kernel: OnceLock<WantedKernel>,
+    kernel: OnceLock<Kernel<'s>>,
+}
+
+impl<'s> Machine<'s> {
+    pub fn new(recording: &Recording, search: &'s Search, storage: &'s Storage) -> Self {
+        let header = recording.header();
+        let features = &header.features;
+        let architecture = match &features.architecture {
+            Some(name) => Architecture::named(name),
+            None => header.events.iter().find_map(|event| Architecture::sampling(event.user_registers)),
+        };
+        let kernel_id = features.build_ids.iter().find(|entry| entry.path == KERNEL_NAME);
+        let kernel_release = WantedKernel {
+            build_id: kernel_id.map(|entry| BuildId(entry.id.clone())),
+            release: features.os_release.clone(),
+            ..WantedKernel::default()
+        };
+        let (mapped_kernel, kernel) = Default::default();
+        Self {
+            search,
+            storage,
+            architecture,
+            recorded: recording.written(),
+            kernel_release,
+            mapped_kernel,
+            kernel,
+        }
+    }
+
+    fn wanted_kernel(&self) -> &WantedKernel {
+        self.mapped_kernel.get().unwrap_or(&self.kernel_release)
+    }
+
+    pub fn kernel(&self) -> &Kernel<'s> {
+        self.kernel.get_or_init(|| self.search.find_kernel(self.storage, self.wanted_kernel()))
+    }
+
+    /// The binary of a user-space module. It may have no files.
+    pub fn binary<'m>(&self, module: &'m Module<'s>) -> Option<&'m Binary<'s>> {
+        let find = || match module.kind {
+            Kind::Vdso => self.search.find_vdso(self.storage, module.build_id.get(), self.wanted_kernel()),
+            _ => {
+                self.find(&module.path, module.build_id.get(), module.text.get().copied().unwrap_or_default())
+            }
+        };
+        matches!(module.kind, Kind::File | Kind::Vdso).then(|| module.binary.get_or_init(find))
+    }
+
+    pub fn find(&self, path: &str, build_id: Option<&BuildId>, text: (u64, u64)) -> Binary<'s> {
+        self.search.find(self.storage, Wanted { path, build_id, text, recorded: self.recorded })
+    }
+}

@@ -1,0 +1,79 @@
+//! Identical code folding: one address that is several functions, and which of them a call meant.
+
+use perfread_binaries::{Binary, Binding, Symbol};
+use perfread_demangle::Name;
+use perfread_profile::SiteId;
+
+use super::Namer;
+use crate::track::Tracker;
+use crate::walk::SiteKey;
+
+/// The names of the different functions at a symbol, the preferred one first. Aliases of one function are left out.
+pub(super) fn functions_at<'s>(symbol: &Symbol<'s>, binary: Option<&Binary<'s>>) -> Vec<&'s str> {
+    let preferred = symbol.names[0].text;
+    let (Some(binary), 2..) = (binary, symbol.names.len()) else { return vec![preferred] };
+    let parsed = symbol
+        .names
+        .iter()
+        .filter(|name| name.is_function)
+        .map(|name| (Name::parse(name.text), name.binding));
+    let mut candidates: Vec<_> = parsed.map(|(name, binding)| (name.identity(), name, binding)).collect();
+    let mut seen = foldhash::HashSet::default();
+    candidates.retain(|(identity, ..)| seen.insert(identity.clone()));
+
+    // Mangled names are never declared as aliases. C libraries abound in those, mostly with reserved names.
+    let is_c = |name: &Name| name.language().is_none();
+    let has_reserved = candidates.iter().any(|(_, name, _)| is_c(name) && name.raw().starts_with('_'));
+    if candidates.len() > 1 {
+        candidates.retain(|(identity, name, binding)| {
+            let by_dwarf = || binary.dwarf()?.defines_function(identity, symbol.addresses.start);
+            !is_c(name)
+                || (!has_reserved
+                    && by_dwarf().unwrap_or_else(|| *binding != Binding::Weak && binary.linker_can_fold()))
+        });
+    }
+    if candidates.len() > 1 {
+        candidates.iter().map(|(_, name, _)| name.raw()).collect()
+    } else {
+        vec![preferred]
+    }
+}
+
+impl<'s> Namer<'_, 's> {
+    pub fn has_folded_code(&self) -> bool {
+        self.modules.iter().any(|module| !module.folded.is_empty())
+    }
+
+    /// The site to use for `callee` below `caller`. If it is a new one, it waits for [`Self::name_pending`].
+    #[inline]
+    pub fn as_called_from(&mut self, caller: SiteId, callee: SiteId, tracker: &Tracker<'_, 's>) -> SiteId {
+        let Some(start) = self.folded[callee.index()] else { return callee };
+        if let Some(&known) = self.resolved_calls.get(&(caller, callee)) {
+            return known;
+        }
+        let variant = self.called_variant(caller, callee, start, tracker);
+        let site =
+            variant.map_or(callee, |variant| self.number(SiteKey { variant, ..self.keys[callee.index()] }));
+        self.resolved_calls.insert((caller, callee), site);
+        site
+    }
+
+    fn called_variant(
+        &self,
+        caller: SiteId,
+        callee: SiteId,
+        start: u64,
+        tracker: &Tracker<'_, 's>,
+    ) -> Option<u32> {
+        // A folded caller's DWARF describes only one of its functions.
+        let key = self.keys[caller.index()];
+        if self.folded.get(caller.index())?.is_some() || key.variant != 0 {
+            return None;
+        }
+        let binary = self.machine.binary(&tracker.modules.all[key.module as usize])?;
+        let called = binary.dwarf()?.callee(binary.address_of(key.offset)?.checked_add(1)?)?;
+        let called = Name::parse(called.linkage_name?).identity();
+        let functions = &self.modules[self.profile[callee].module.index()].folded[&start];
+        functions.iter().position(|raw| Name::parse(raw).identity() == called).map(|index| index as u32 + 1)
+    }
+}

@@ -1,0 +1,227 @@
+//! Gives names to sites, each once, and puts them in a profile. Modules are named in parallel.
+
+mod folding;
+mod module;
+mod sources;
+
+use foldhash::HashMap;
+use perfread_binaries::Position;
+use perfread_profile::names::distinguishing_ends;
+use perfread_profile::{
+    Cut, Event, FileId, Function, FunctionId, Line, ModuleId, Profile, Site, SiteFrame, SiteId, SourceFile,
+};
+use perfread_recording::{Header, SampleFormat};
+use rayon::prelude::*;
+
+pub(crate) use module::ModuleNamer;
+use module::NamedSite;
+
+use crate::machine::Machine;
+use crate::options::Options;
+use crate::track::Tracker;
+use crate::walk::{MARKERS, SiteKey, Sites};
+
+pub(crate) struct Namer<'m, 's> {
+    pub machine: &'m Machine<'s>,
+    options: Options<'m>,
+    pub profile: Profile,
+    /// By site. Those beyond the profile's sites are yet to be named.
+    keys: Vec<SiteKey>,
+    ids: HashMap<SiteKey, SiteId>,
+    /// For each worker, what its sites are called here.
+    ids_of_workers: Vec<Vec<SiteId>>,
+    /// By the profile's module.
+    pub modules: Vec<ModuleNamer<'s>>,
+    pub module_ids: HashMap<u32, ModuleId>,
+    file_ids: HashMap<&'s str, FileId>,
+    /// By site: where its symbol starts, if that holds several functions.
+    folded: Vec<Option<u64>>,
+    /// The site that a folded one becomes under a caller.
+    resolved_calls: HashMap<(SiteId, SiteId), SiteId>,
+}
+
+impl<'m, 's> Namer<'m, 's> {
+    pub fn new(machine: &'m Machine<'s>, options: Options<'m>) -> Self {
+        let profile = Profile {
+            functions: Function::markers().into(),
+            frames: Cut::ALL.map(|cut| SiteFrame { function: cut.function(), line: None }).into(),
+            sites: (0..MARKERS as u32)
+                .map(|index| Site { frames: index..index + 1, ..Site::default() })
+                .collect(),
+            ..Profile::default()
+        };
+        Self {
+            machine,
+            options,
+            profile,
+            keys: vec![SiteKey::default(); MARKERS],
+            ids: HashMap::default(),
+            ids_of_workers: Vec::new(),
+            modules: Vec::new(),
+            module_ids: HashMap::default(),
+            file_ids: HashMap::default(),
+            folded: vec![None; MARKERS],
+            resolved_calls: HashMap::default(),
+        }
+    }
+
+    fn number(&mut self, key: SiteKey) -> SiteId {
+        *self.ids.entry(key).or_insert_with(|| {
+            self.keys.push(key);
+            SiteId(self.keys.len() as u32 - 1)
+        })
+    }
+
+    /// Names the sites that workers have met since the last call, and tells what all theirs are called.
+    ///
+    /// Sites are numbered in the order in which the recording has them, whichever worker met them.
+    pub fn name_new_sites<'w>(
+        &mut self,
+        tracker: &Tracker<'_, 's>,
+        workers: impl Iterator<Item = &'w Sites<'m, 's>>,
+    ) -> &[Vec<SiteId>]
+    where
+        'm: 'w,
+        's: 'w,
+    {
+        let workers: Vec<_> = workers.collect();
+        self.ids_of_workers.resize(workers.len(), Cut::ALL.map(Cut::site).into());
+        let mut runs = Vec::new();
+        for (worker, sites) in workers.iter().enumerate() {
+            let new = &sites.first_job[self.ids_of_workers[worker].len()..];
+            runs.extend(new.chunk_by(|a, b| a == b).map(|run| (run[0], worker, run.len())));
+        }
+        runs.sort_unstable();
+        self.ids.reserve(runs.iter().map(|run| run.2).sum::<usize>() / workers.len());
+        for (_, worker, count) in runs {
+            for &key in &workers[worker].keys[self.ids_of_workers[worker].len()..][..count] {
+                let id = self.number(key);
+                self.ids_of_workers[worker].push(id);
+            }
+        }
+        self.name_pending(tracker);
+        &self.ids_of_workers
+    }
+
+    fn module_id(&mut self, index: u32, tracker: &Tracker<'_, 's>) -> ModuleId {
+        *self.module_ids.entry(index).or_insert_with(|| {
+            self.modules
+                .push(ModuleNamer::new(tracker.modules.all[index as usize].clone(), self.options.naming));
+            ModuleId(self.modules.len() as u32 - 1)
+        })
+    }
+
+    /// Names the sites that have a number and no name.
+    pub fn name_pending(&mut self, tracker: &Tracker<'_, 's>) {
+        let first = self.profile.sites.len();
+        self.module_id(0, tracker);
+        let mut pending: Vec<Vec<(SiteKey, SiteId)>> = Vec::new();
+        for index in first..self.keys.len() {
+            let module = self.module_id(self.keys[index].module, tracker);
+            pending.resize_with(self.modules.len(), Vec::new);
+            pending[module.index()].push((self.keys[index], SiteId(index as u32)));
+        }
+        self.describe_recording(tracker);
+
+        let (machine, needs, descriptions) = (self.machine, self.options.needs, &self.profile.modules);
+        let mut work: Vec<_> = self
+            .modules
+            .iter_mut()
+            .zip(&mut pending)
+            .zip(descriptions)
+            .filter(|((_, sites), _)| !sites.is_empty())
+            .collect();
+        // Starting with the largest keeps all threads busy to the end.
+        work.sort_by_key(|((_, sites), _)| std::cmp::Reverse(sites.len()));
+        let generated = &tracker.modules;
+        work.into_iter().par_bridge().for_each(|((namer, sites), description)| {
+            sites.sort_unstable_by_key(|(key, _)| (key.offset, key.variant));
+            namer.name(sites, &description.name, machine, generated, needs);
+        });
+
+        self.profile.sites.resize(self.keys.len(), Site::default());
+        self.folded.resize(self.keys.len(), None);
+        let known_files = self.profile.files.len();
+        for (index, sites) in pending.iter().enumerate().filter(|(_, sites)| !sites.is_empty()) {
+            self.take_names(ModuleId(index as u32), sites);
+        }
+        if self.profile.files.len() > known_files {
+            let paths: Vec<_> = self.profile.files.iter().map(|file| &*file.path).collect();
+            let names: Vec<String> = distinguishing_ends(&paths).into_iter().map(String::from).collect();
+            self.profile.files.iter_mut().zip(names).for_each(|(file, name)| file.name = name);
+        }
+    }
+
+    fn line(&mut self, position: Position<'s>) -> Line {
+        let file = *self.file_ids.entry(position.path).or_insert_with(|| {
+            self.profile.files.push(SourceFile { path: position.path.into(), name: String::new() });
+            FileId(self.profile.files.len() as u32 - 1)
+        });
+        Line { file, number: position.line }
+    }
+
+    fn take_names(&mut self, module: ModuleId, sites: &[(SiteKey, SiteId)]) {
+        let (functions, named) = self.modules[module.index()].take_results();
+        for (function, declaration) in functions {
+            self.modules[module.index()].function_ids.push(FunctionId(self.profile.functions.len() as u32));
+            let declaration = declaration.map(|position| self.line(position));
+            self.profile.functions.push(Function { module, declaration, ..function });
+        }
+        for (&(key, id), NamedSite { address, symbol_offset, folded, frames }) in sites.iter().zip(named) {
+            let start = self.profile.frames.len() as u32;
+            for (function, position) in frames {
+                let function = self.modules[module.index()].function_ids[function as usize];
+                let line = position.map(|position| self.line(position));
+                self.profile.frames.push(SiteFrame { function, line });
+            }
+            let frames = start..self.profile.frames.len() as u32;
+            self.profile.sites[id.index()] =
+                Site { module, address, symbol_offset, frames, is_detached: key.is_detached };
+            self.folded[id.index()] = folded;
+        }
+    }
+
+    /// Brings the events, threads and modules of the profile up to date.
+    fn describe_recording(&mut self, tracker: &Tracker<'_, 's>) {
+        let profile = &mut self.profile;
+        profile.events = events(tracker.recording.header());
+        tracker.threads.extend(&mut profile.threads);
+        profile.cgroups.extend_from_slice(&tracker.cgroups[profile.cgroups.len()..]);
+        profile.lost = tracker.lost;
+        if profile.modules.len() == self.modules.len() {
+            return;
+        }
+
+        let modules = || self.modules.iter().map(|namer| &namer.module);
+        let paths: Vec<_> = modules().map(|module| &*module.path).collect();
+        let mut builds_at_path: HashMap<&str, usize> = HashMap::default();
+        paths.iter().for_each(|path| *builds_at_path.entry(path).or_default() += 1);
+        let new = modules().zip(distinguishing_ends(&paths)).skip(profile.modules.len());
+        profile.modules.extend(new.map(|(module, end)| {
+            let build_id = module.build_id.get().map(ToString::to_string);
+            let name = module.special_name().unwrap_or_else(|| match &build_id {
+                Some(id) if builds_at_path[&*module.path] > 1 => format!("{end} [{id:.8}]"),
+                _ => end.to_owned(),
+            });
+            perfread_profile::Module { name, path: module.path.clone(), build_id, level: module.level }
+        }));
+    }
+}
+
+fn events(header: &Header) -> Vec<Event> {
+    let event = |(index, event): (usize, &perfread_recording::Event)| {
+        let group =
+            header.features.groups.iter().find(|group| index.wrapping_sub(group.leader) < group.members);
+        // A member whose counter is read with the leader's sample shares its stack.
+        let leader = group.and_then(|group| header.events.get(group.leader));
+        let shares_stacks =
+            leader.is_some_and(|leader| leader.fields.contains(SampleFormat::READ) && leader.has_stacks());
+        Event {
+            name: event.name.clone(),
+            counts_time: event.counts_time(),
+            has_stacks: event.has_stacks() || shares_stacks,
+            group: group.map(|group| (group.name.clone(), group.leader)),
+        }
+    };
+    header.events.iter().enumerate().map(event).collect()
+}

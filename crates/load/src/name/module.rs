@@ -1,0 +1,381 @@
+//! Names the sites of one module: symbols first, then only as much DWARF as the query and the names need.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use perfread_binaries::{Attempt, Binary, Binding, Declaration, PerfMap, Position, Scopes, Symbol};
+use perfread_demangle::{Language, Name};
+use perfread_profile::names::{FunctionSet, Naming, Origin, Place, Sighting, Source};
+use perfread_profile::{Function, FunctionId, FunctionKind, SiteId};
+use rayon::prelude::*;
+use smallvec::SmallVec;
+
+use super::folding::functions_at;
+use super::sources::Symbols;
+use crate::machine::{Kind, Machine, Module};
+use crate::options::Needs;
+use crate::track::Modules;
+use crate::walk::SiteKey;
+
+/// Symbols are looked up in runs of this many sites, each run on one thread.
+const RUN: usize = 1024;
+
+pub(super) struct NamedSite<'s> {
+    pub address: u64,
+    pub symbol_offset: u32,
+    /// Where its symbol starts, if that holds several functions.
+    pub folded: Option<u64>,
+    /// Indexes into the module's functions, outermost first, each with its line.
+    pub frames: SmallVec<[(u32, Option<Position<'s>>); 1]>,
+}
+
+/// What covers a site.
+#[derive(Clone)]
+enum Cover<'s> {
+    Symbol(Arc<Symbol<'s>>),
+    /// The file offset of an unwind entry's start.
+    Range(u64),
+    Nothing,
+}
+
+/// A symbol's start and the site's variant.
+type SymbolKey = (u64, u32);
+
+/// A symbol that has not been met before, with the first site in it.
+struct NewSymbol<'s> {
+    key: SymbolKey,
+    site: usize,
+    sighting: Sighting<'s>,
+    /// All its functions, if it holds several.
+    folded: Option<Vec<&'s str>>,
+}
+
+pub(crate) struct ModuleNamer<'s> {
+    pub module: Arc<Module<'s>>,
+    pub perf_map: Option<Result<PerfMap<'s>, Attempt>>,
+    pub(super) folded: HashMap<u64, Vec<&'s str>>,
+    /// What the profile calls each of `functions`.
+    pub(super) function_ids: Vec<FunctionId>,
+    naming: Naming,
+    functions: FunctionSet<'s>,
+    of_symbol: HashMap<SymbolKey, u32>,
+    /// By declaration and, with symbol granularity, host.
+    of_inlined: HashMap<(Arc<Declaration<'s>>, u32), u32>,
+    new_functions: Vec<(Function, Option<Position<'s>>)>,
+    named: Vec<NamedSite<'s>>,
+}
+
+fn source_of<'s>(declaration: &Declaration<'s>) -> Source<'s> {
+    let Declaration { linkage_name, name, position } = *declaration;
+    Source { linkage_name, name, declaration: position.map(place_of), unit_path: None }
+}
+
+fn place_of(Position { path, line }: Position) -> Place {
+    Place { path, line }
+}
+
+fn key_of(symbol: &Symbol, site: SiteKey, naming: Naming) -> SymbolKey {
+    (symbol.owner.as_deref().filter(|_| !naming.by_symbol).unwrap_or(symbol).addresses.start, site.variant)
+}
+
+impl<'s> ModuleNamer<'s> {
+    pub fn new(module: Arc<Module<'s>>, naming: Naming) -> Self {
+        Self {
+            module,
+            perf_map: None,
+            folded: HashMap::default(),
+            function_ids: Vec::new(),
+            naming,
+            functions: FunctionSet::new(naming),
+            of_symbol: HashMap::default(),
+            of_inlined: HashMap::default(),
+            new_functions: Vec::new(),
+            named: Vec::new(),
+        }
+    }
+
+    /// The functions that the last call of [`Self::name`] added, with their declarations, and its sites.
+    pub(super) fn take_results(&mut self) -> (Vec<(Function, Option<Position<'s>>)>, Vec<NamedSite<'s>>) {
+        (std::mem::take(&mut self.new_functions), std::mem::take(&mut self.named))
+    }
+
+    /// Names `sites`, which are sorted by offset.
+    pub(super) fn name(
+        &mut self,
+        sites: &[(SiteKey, SiteId)],
+        module_name: &str,
+        machine: &Machine<'s>,
+        modules: &Modules<'s>,
+        needs: Needs,
+    ) {
+        let module = self.module.clone();
+        let mut perf_map = self.perf_map.take();
+        if let (Kind::Jit(pid), true) = (&module.kind, sites.iter().any(|(key, _)| key.variant == 0)) {
+            perf_map.get_or_insert_with(|| machine.search.find_perf_map(machine.storage, *pid));
+        }
+        let symbols = Symbols::of(&module, module_name, machine, modules, &perf_map);
+        let binary = symbols.binary();
+        let addresses: Vec<_> = sites.iter().map(|&(key, _)| symbols.address(key)).collect();
+
+        let reads_scopes = needs.inlines || needs.declarations || self.naming.streaming;
+        let dwarf = binary.filter(|_| reads_scopes || needs.lines).and_then(Binary::dwarf);
+        // Segments need not be in the order of their offsets, and DWARF is asked in the order of addresses.
+        let mut sorted: Vec<_> = addresses.iter().flatten().copied().filter(|_| dwarf.is_some()).collect();
+        sorted.sort_unstable();
+        sorted.dedup();
+        let ((mut scopes, lines), (covers, mut new)) = rayon::join(
+            || {
+                let scopes = dwarf.filter(|_| reads_scopes).map(|dwarf| dwarf.scopes(&sorted, needs.inlines));
+                (
+                    scopes.unwrap_or_default(),
+                    dwarf.filter(|_| needs.lines).map(|dwarf| dwarf.lines(&sorted)).unwrap_or_default(),
+                )
+            },
+            || {
+                let covers = find_covers(sites, &addresses, &symbols);
+                let new = self.new_symbols(sites, &covers, &symbols);
+                (covers, new)
+            },
+        );
+        let places: Vec<_> =
+            addresses.iter().map(|address| sorted.binary_search(address.as_ref()?).ok()).collect();
+        for symbol in &mut new {
+            if let Some(outermost) = places[symbol.site].and_then(|place| scopes.get(place)?.first()) {
+                symbol.sighting.source = source_of(&outermost.function);
+            }
+        }
+        if let Some(binary) = binary {
+            self.tell_namesakes_apart(&mut new, binary, reads_scopes);
+        }
+        new.sort_by_key(|symbol| symbol.sighting.piece_of().is_some());
+        for NewSymbol { key, sighting, folded, .. } in new {
+            self.folded.extend(folded.map(|names| (key.0, names)));
+            self.of_symbol.insert(key, self.functions.add(sighting) as u32);
+        }
+
+        let mut named = Vec::with_capacity(sites.len());
+        for ((&(key, _), cover), address) in sites.iter().zip(&covers).zip(&addresses) {
+            let (host, symbol) = match cover {
+                Cover::Symbol(symbol) => {
+                    (self.of_symbol[&key_of(symbol, key, self.naming)] as usize, Some(symbol.addresses.start))
+                }
+                Cover::Range(start) => {
+                    let address = binary.and_then(|binary| binary.address_of(*start));
+                    (self.functions.add_unnamed(FunctionKind::Range, *start, module_name), address)
+                }
+                Cover::Nothing => {
+                    (self.functions.add_unnamed(FunctionKind::Address, key.offset, module_name), None)
+                }
+            };
+            let symbol_offset =
+                address.zip(symbol).map_or(0, |(address, start)| address.wrapping_sub(start) as u32);
+            let folded = symbol.filter(|start| key.variant == 0 && self.folded.contains_key(start));
+            let address = address.filter(|_| binary.is_some()).unwrap_or(key.offset);
+            named.push(NamedSite { address, symbol_offset, folded, frames: [(host as u32, None)].into() });
+        }
+        // The DWARF of folded code describes one of its functions, which may never have run.
+        let is_folded =
+            |index: usize| named[index].folded.is_some() || (sites[index].0.variant != 0 && binary.is_some());
+        let places: Vec<_> =
+            places.iter().enumerate().map(|(index, place)| place.filter(|_| !is_folded(index))).collect();
+        scopes.resize_with(sorted.len(), Scopes::new);
+        self.add_inlined(&mut named, sites, &places, &scopes, needs.lines.then_some(&lines));
+
+        self.functions.settle_labels();
+        let new_functions = self.functions.known()[self.function_ids.len()..].iter().map(|known| {
+            (
+                known.function.clone(),
+                known.source.declaration.map(|Place { path, line }| Position { path, line }),
+            )
+        });
+        (self.new_functions, self.named) = (new_functions.collect(), named);
+        self.perf_map = perf_map;
+    }
+
+    fn new_symbols(
+        &self,
+        sites: &[(SiteKey, SiteId)],
+        covers: &[Cover<'s>],
+        symbols: &Symbols<'_, 's>,
+    ) -> Vec<NewSymbol<'s>> {
+        let naming = self.naming;
+        let mut firsts: Vec<(SymbolKey, usize, &Symbol<'s>, u32)> = Vec::new();
+        let mut position_of: HashMap<SymbolKey, usize> = HashMap::default();
+        for (index, (cover, &(site, id))) in covers.iter().zip(sites).enumerate() {
+            let Cover::Symbol(symbol) = cover else { continue };
+            let key = key_of(symbol, site, naming);
+            if !self.of_symbol.contains_key(&key) {
+                let position = *position_of.entry(key).or_insert(firsts.len());
+                let function = symbol.owner.as_deref().filter(|_| !naming.by_symbol).unwrap_or(symbol);
+                firsts.extend((position == firsts.len()).then_some((key, index, function, id.0)));
+                firsts[position].3 = firsts[position].3.min(id.0);
+            }
+        }
+
+        // Telling aliases from folded functions may read DWARF, which does its own work in parallel.
+        let is_generated = matches!(symbols, Symbols::Jit(..));
+        let binary = symbols.binary().filter(|_| !(naming.by_symbol && naming.raw));
+        let functions: Vec<_> = firsts.iter().map(|first| functions_at(first.2, binary)).collect();
+        let sight =
+            |((key, site, symbol, rank), functions): ((SymbolKey, usize, &Symbol<'s>, u32), Vec<&'s str>)| {
+                let chosen = (key.1 as usize).checked_sub(1).filter(|_| !is_generated);
+                let raw = functions[chosen.unwrap_or(0)];
+                let name = symbol.names.iter().find(|name| name.text == raw).unwrap_or(&symbol.names[0]);
+                let origin = match is_generated {
+                    true => Origin::Generated(key.0),
+                    false => Origin::Symbol {
+                        address: key.0,
+                        unit: name.unit,
+                        is_global: name.binding != Binding::Local,
+                    },
+                };
+                let others = if chosen.is_some() { Vec::new() } else { functions[1..].to_vec() };
+                let folded = (!others.is_empty()).then_some(functions);
+                let mut sighting = Sighting::new(raw, origin, others, naming);
+                sighting.rank = rank;
+                NewSymbol { key, site, sighting, folded }
+            };
+        firsts.into_par_iter().zip(functions).with_min_len(64).map(sight).collect()
+    }
+
+    /// Reads declarations for the symbols that share a name. A flat report reads no other DWARF.
+    fn tell_namesakes_apart(&self, new: &mut [NewSymbol<'s>], binary: &Binary<'s>, has_scopes: bool) {
+        let mut sizes: HashMap<&str, u32> = HashMap::default();
+        new.iter().for_each(|symbol| *sizes.entry(symbol.sighting.family()).or_default() += 1);
+        let may_collide = |symbol: &NewSymbol| {
+            let Sighting { source, .. } = &symbol.sighting;
+            let later = self.naming.streaming
+                && (source.declaration.is_none() || symbol.sighting.raw.contains(".__uniq."));
+            sizes[symbol.sighting.family()] > 1 || symbol.sighting.is_anonymous() || later
+        };
+        let wanted: Vec<_> = new.iter().map(may_collide).collect();
+        let mut namesakes: Vec<_> =
+            new.iter_mut().zip(wanted).filter_map(|(symbol, wanted)| wanted.then_some(symbol)).collect();
+        namesakes.sort_by_key(|symbol| symbol.key);
+        let starts: Vec<_> = namesakes.iter().map(|symbol| symbol.key.0).collect();
+        let dwarf = Some(binary).filter(|_| !starts.is_empty()).and_then(Binary::dwarf);
+        if let Some(dwarf) = dwarf.filter(|_| !has_scopes) {
+            for (symbol, scopes) in namesakes.iter_mut().zip(dwarf.scopes(&starts, false)) {
+                symbol.sighting.source =
+                    scopes.first().map(|scope| source_of(&scope.function)).unwrap_or_default();
+            }
+        }
+
+        // OCaml's DWARF has only lines.
+        let is_ocaml = |symbol: &NewSymbol| symbol.sighting.language() == Some(Language::Ocaml);
+        let ocaml_starts: Vec<_> =
+            namesakes.iter().filter(|symbol| is_ocaml(symbol)).map(|symbol| symbol.key.0).collect();
+        let mut first_lines = dwarf.map(|dwarf| dwarf.lines(&ocaml_starts)).unwrap_or_default().into_iter();
+        for symbol in namesakes {
+            if is_ocaml(symbol) {
+                symbol.sighting.source.declaration = first_lines.next().flatten().map(place_of);
+            }
+            let sighting = &mut symbol.sighting;
+            let Origin::Symbol { address, unit, .. } = sighting.origin else { continue };
+            sighting.source.unit_path =
+                dwarf.and_then(|dwarf| dwarf.unit_path(address)).or_else(|| binary.unit_name(unit?));
+            let piece = sighting.piece_of().zip(unit).filter(|_| sighting.source.declaration.is_none());
+            sighting.unit_has_bare_name = piece.is_some_and(|(name, unit)| binary.unit_defines(unit, name));
+        }
+        // A function chosen among folded ones has the DWARF of whichever the linker kept.
+        for sighting in new.iter_mut().filter(|symbol| symbol.key.1 != 0).map(|symbol| &mut symbol.sighting) {
+            if sighting.source.linkage_name != Some(&Name::parse(sighting.raw).identity()) {
+                sighting.source = Source::default();
+            }
+        }
+    }
+
+    /// Appends the inlined functions to each site's frames, and gives every frame its line.
+    fn add_inlined(
+        &mut self,
+        named: &mut [NamedSite<'s>],
+        sites: &[(SiteKey, SiteId)],
+        places: &[Option<usize>],
+        scopes: &[Scopes<'s>],
+        lines: Option<&Vec<Option<Position<'s>>>>,
+    ) {
+        let naming = self.naming;
+        let host_of = |site: &NamedSite| if naming.by_symbol { site.frames[0].0 } else { 0 };
+        let inlined_at = |place: Option<usize>| {
+            let scopes = place.and_then(|place| scopes[place].get(1..)).unwrap_or_default();
+            scopes.iter().filter(|scope| scope.function.linkage_name.is_some())
+        };
+        // Every unit has its own copy of a header function's declaration, so pointers only save hashing.
+        let mut position_of: HashMap<(*const Declaration, u32), usize> = HashMap::default();
+        let mut position_by_content: HashMap<(&Arc<Declaration<'s>>, u32), usize> = HashMap::default();
+        let mut distinct: Vec<(&Arc<Declaration<'s>>, u32, u32)> = Vec::new();
+        for ((site, &place), (_, id)) in named.iter_mut().zip(places).zip(sites) {
+            let host = host_of(site);
+            for scope in inlined_at(place) {
+                let position =
+                    *position_of.entry((Arc::as_ptr(&scope.function), host)).or_insert_with(|| {
+                        *position_by_content.entry((&scope.function, host)).or_insert_with(|| {
+                            distinct.push((&scope.function, host, id.0));
+                            distinct.len() - 1
+                        })
+                    });
+                distinct[position].2 = distinct[position].2.min(id.0);
+                let caller = site.frames.len() - 1;
+                site.frames[caller].1 = scope.called_from.filter(|_| lines.is_some());
+                site.frames.push((position as u32, None));
+            }
+            let innermost = site.frames.len() - 1;
+            site.frames[innermost].1 = place.and_then(|place| *lines?.get(place)?);
+        }
+
+        let sight = |&(declaration, host, rank): &(&Arc<Declaration<'s>>, u32, u32)| {
+            self.of_inlined.get(&(declaration.clone(), host)).copied().ok_or_else(|| {
+                let raw = declaration.linkage_name.unwrap_or_default();
+                let mut sighting =
+                    Sighting::new(raw, Origin::Inlined { host: host as usize }, Vec::new(), naming);
+                (sighting.source, sighting.rank) = (source_of(declaration), rank);
+                Box::new(sighting)
+            })
+        };
+        let sightings: Vec<_> = distinct.par_iter().with_min_len(64).map(sight).collect();
+        let add = |(known, &(declaration, host, _)): (
+            Result<u32, Box<Sighting<'s>>>,
+            &(&Arc<Declaration<'s>>, u32, u32),
+        )| {
+            known.unwrap_or_else(|sighting| {
+                let function = self.functions.add(*sighting) as u32;
+                self.of_inlined.extend(naming.streaming.then(|| ((declaration.clone(), host), function)));
+                function
+            })
+        };
+        let functions: Vec<u32> = sightings.into_iter().zip(&distinct).map(add).collect();
+        named
+            .iter_mut()
+            .flat_map(|site| &mut site.frames[1..])
+            .for_each(|frame| frame.0 = functions[frame.0 as usize]);
+    }
+}
+
+fn find_covers<'s>(
+    sites: &[(SiteKey, SiteId)],
+    addresses: &[Option<u64>],
+    symbols: &Symbols<'_, 's>,
+) -> Vec<Cover<'s>> {
+    let cover_run = |(sites, addresses): (&[(SiteKey, SiteId)], &[Option<u64>])| {
+        let mut latest: Option<(std::ops::Range<u64>, u32, Arc<Symbol<'s>>)> = None;
+        let cover = |(&(site, _), &address): (&(SiteKey, SiteId), &Option<u64>)| {
+            let Some(address) = address else { return Cover::Nothing };
+            if !latest
+                .as_ref()
+                .is_some_and(|(same, variant, _)| same.contains(&address) && *variant == site.variant)
+            {
+                latest = symbols
+                    .at(address, site.variant)
+                    .map(|symbol| (address..symbol.same_until, site.variant, Arc::new(symbol)));
+            }
+            match (&latest, symbols.binary()) {
+                (Some((.., symbol)), _) => Cover::Symbol(symbol.clone()),
+                (None, binary) => binary
+                    .and_then(|it| it.offset_of(it.unwind_range(address)?.start))
+                    .map_or(Cover::Nothing, Cover::Range),
+            }
+        };
+        sites.iter().zip(addresses).map(cover).collect::<Vec<_>>()
+    };
+    sites.par_chunks(RUN).zip(addresses.par_chunks(RUN)).flat_map_iter(cover_run).collect()
+}

@@ -1,0 +1,41 @@
+//! What a command needs of a recording. Whatever it does not ask for is not computed.
+
+use perfread_binaries::Search;
+use perfread_profile::Selection;
+use perfread_profile::names::Naming;
+
+/// The parts of a profile that cost time or memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    /// The most frames of a stack to keep, from its leaf. With 1, nothing is unwound.
+    pub depth: usize,
+    /// Inlined functions.
+    pub inlines: bool,
+    /// Source lines.
+    pub lines: bool,
+    /// The declaration of every function, not only of those that need telling apart.
+    pub declarations: bool,
+    /// Sample times, rounded down to this many nanoseconds.
+    pub time: Option<u64>,
+    /// The CPU of each sample.
+    pub cpu: bool,
+    /// The control group of each sample.
+    pub cgroup: bool,
+    /// Taken branches.
+    pub branches: bool,
+}
+
+/// How to load a recording.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Where the binaries are.
+    pub search: &'a Search,
+    /// Samples that it rules out are not unwound.
+    pub selection: &'a Selection,
+    /// What to compute.
+    pub needs: Needs,
+    /// What counts as one function.
+    pub naming: Naming,
+    /// Is told the bytes read and the total. Loading stops early once it gives `false`.
+    pub progress: &'a (dyn Fn(u64, Option<u64>) -> bool + Sync),
+}

@@ -1,0 +1,288 @@
+//! Follows threads and address spaces through the records, and gives each sample those of its moment.
+//!
+//! This is the only part of loading that is serial, so it does not look inside samples unless it must.
+
+mod inventory;
+mod modules;
+mod space;
+mod threads;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use perfread_binaries::{Attempt, BuildId, JitCode};
+use perfread_profile::{Level, Lost, Selection, ThreadId};
+use perfread_recording::{Batch, CpuMode, Envelope, Error, Mapping, Record, Recording, SampleFormat};
+
+pub use inventory::{Inventory, MappedRange, TaskSummary, inventory};
+pub(crate) use modules::{GeneratedName, Modules, unmapped_module};
+pub(crate) use space::{Mapped, Space};
+use threads::Threads;
+
+use crate::machine::{Kind, Machine};
+
+/// What the samples of one thread need to know, for as long as nothing changes.
+pub(crate) struct Context<'s> {
+    pub thread: ThreadId,
+    pub is_shown: bool,
+    pub user: Space<'s>,
+    pub kernel: Space<'s>,
+}
+
+/// One sample of a batch. A record with the counters of a group gives one for each member.
+pub(crate) struct Task {
+    pub record: u32,
+    pub context: u32,
+    pub event: u16,
+    /// How much the member's counter grew.
+    pub growth: Option<u64>,
+}
+
+/// A batch that any worker can finish alone.
+pub(crate) struct Job<'s> {
+    /// Counts batches from 0.
+    pub number: u32,
+    pub batch: Batch,
+    pub contexts: Vec<Context<'s>>,
+    pub tasks: Vec<Task>,
+    pub cgroups: Arc<HashMap<u64, u16>>,
+}
+
+#[derive(Default)]
+struct Process<'s> {
+    space: Space<'s>,
+    /// The functions of its jitdump that have yet to appear, latest first.
+    upcoming: Vec<JitCode<'s>>,
+    jitdump: Option<String>,
+}
+
+/// What is known of the jitdump of a process.
+#[derive(Clone, Debug)]
+pub(crate) enum JitDumpState {
+    Timed,
+    /// Its clock is not the recording's.
+    Untimed,
+    Missed(Attempt),
+}
+
+pub(crate) struct Tracker<'m, 's> {
+    pub recording: Recording,
+    machine: &'m Machine<'s>,
+    selection: &'m Selection,
+    pub modules: Modules<'s>,
+    pub threads: Threads,
+    processes: HashMap<i32, Process<'s>>,
+    kernel: Space<'s>,
+    pub jitdumps: HashMap<i32, JitDumpState>,
+    /// The last value of each counter, by its id and, if it is inherited, its thread.
+    counters: HashMap<(u64, i32), u64>,
+    cgroup_indexes: Arc<HashMap<u64, u16>>,
+    pub cgroups: Vec<String>,
+    pub lost: Lost,
+    pub malformed: u64,
+    /// Grows with every batch and every change, which ends the life of all contexts.
+    epoch: u64,
+    versions: u32,
+    pub jobs: u32,
+}
+
+impl<'m, 's> Tracker<'m, 's> {
+    pub fn new(recording: Recording, machine: &'m Machine<'s>, selection: &'m Selection) -> Self {
+        Self {
+            recording,
+            machine,
+            selection,
+            modules: Modules::new(),
+            threads: Threads::new(),
+            processes: HashMap::default(),
+            kernel: Space::default(),
+            jitdumps: HashMap::default(),
+            counters: HashMap::default(),
+            cgroup_indexes: Arc::default(),
+            cgroups: Vec::new(),
+            lost: Lost::default(),
+            malformed: 0,
+            epoch: 0,
+            versions: 0,
+            jobs: 0,
+        }
+    }
+
+    pub fn next_job(&mut self) -> Result<Option<Job<'s>>, Error> {
+        let Some(batch) = self.recording.next_batch()? else { return Ok(None) };
+        let header = batch.header();
+        self.modules.note_build_ids(header);
+        self.epoch += 1;
+        let mut contexts = Vec::new();
+        let mut tasks = Vec::with_capacity(batch.envelopes().len());
+        for (index, envelope) in batch.envelopes().iter().enumerate() {
+            if !envelope.is_sample() {
+                match batch.record(index) {
+                    Some(record) => self.apply(record),
+                    None => self.malformed += 1,
+                }
+                continue;
+            }
+            let context = self.context(envelope, &mut contexts);
+            let task = Task { record: index as u32, context, event: envelope.event, growth: None };
+            if header.events[usize::from(envelope.event)].fields.contains(SampleFormat::READ) {
+                self.split_group(task, &batch, &mut tasks);
+            } else {
+                tasks.push(task);
+            }
+        }
+        self.jobs += 1;
+        Ok(Some(Job { number: self.jobs - 1, batch, contexts, tasks, cgroups: self.cgroup_indexes.clone() }))
+    }
+
+    /// Makes a sample for each counter that has grown since it was last read.
+    fn split_group(&mut self, task: Task, batch: &Batch, tasks: &mut Vec<Task>) {
+        let index = task.record as usize;
+        let Some(sample) = batch.sample(index).filter(|sample| sample.counters().next().is_some()) else {
+            return tasks.push(task);
+        };
+        let thread = if sample.event.is_inherited() { batch.envelopes()[index].tid } else { -1 };
+        for (id, value) in sample.counters() {
+            let Some(event) = batch.header().event_of(id) else { continue };
+            let before = self.counters.insert((id, thread), value).unwrap_or(0);
+            // A smaller value belongs to a new thread that was given an old id.
+            let growth = value.checked_sub(before).unwrap_or(value);
+            tasks.extend((growth > 0).then_some(Task { event, growth: Some(growth), ..task }));
+        }
+    }
+
+    #[inline]
+    fn context(&mut self, sample: &Envelope, contexts: &mut Vec<Context<'s>>) -> u32 {
+        let known = self.threads.cached_context(sample, self.epoch);
+        known.unwrap_or_else(|| self.new_context(sample, contexts))
+    }
+
+    #[cold]
+    fn new_context(&mut self, sample: &Envelope, contexts: &mut Vec<Context<'s>>) -> u32 {
+        let process = self.processes.entry(sample.pid).or_default();
+        let mut has_changed = sample.mode() == CpuMode::User && process.space.before_exec.take().is_some();
+        while let Some(code) = process.upcoming.pop_if(|code| code.time <= sample.time) {
+            let mapped = self.modules.generate(sample.pid, code.addresses, GeneratedName::Known(code.name));
+            process.space.generated.get_or_insert_default().insert(mapped);
+            has_changed = true;
+        }
+        if has_changed {
+            (self.epoch, self.versions) = (self.epoch + 1, self.versions + 1);
+            process.space.version = self.versions;
+        }
+        let next_change = process.upcoming.last().map_or(u64::MAX, |code| code.time);
+        let valid_before = if process.space.before_exec.is_some() { 0 } else { next_change };
+
+        let index = contexts.len() as u32;
+        let (thread, comm) = self.threads.sampled(sample, (self.epoch, valid_before, index));
+        let is_shown = self.selection.shows_thread(sample.pid, sample.tid, comm);
+        contexts.push(Context { thread, is_shown, user: process.space.clone(), kernel: self.kernel.clone() });
+        index
+    }
+
+    /// The space of a process or of the kernel, with a new version.
+    fn change(&mut self, pid: Option<i32>) -> &mut Space<'s> {
+        let space = match pid {
+            Some(pid) => &mut self.processes.entry(pid).or_default().space,
+            None => &mut self.kernel,
+        };
+        self.versions += 1;
+        space.version = self.versions;
+        space
+    }
+
+    fn apply(&mut self, record: Record) {
+        match record {
+            Record::Map(mapping) => self.map(&mapping),
+            Record::Comm { pid, tid, name, is_exec } => {
+                self.threads.rename(pid, tid, &name);
+                if is_exec {
+                    let old = self.processes.remove(&pid).map(|process| process.space.mapped);
+                    self.change(Some(pid)).before_exec = old;
+                }
+            }
+            Record::Fork { pid, tid, parent_pid, parent_tid, is_made_up } => {
+                self.threads.fork(pid, tid, parent_tid);
+                if pid != parent_pid && !is_made_up {
+                    let space = self.processes.get(&parent_pid).map(|parent| parent.space.clone());
+                    self.processes
+                        .insert(pid, Process { space: space.unwrap_or_default(), ..Process::default() });
+                }
+            }
+            Record::KernelSymbol { start, length, name, is_removed } => {
+                self.kernel_symbol(start, start.saturating_add(length.into()), &name, is_removed);
+            }
+            Record::LostChunk { records } => {
+                self.lost.chunks += 1;
+                return self.lost.records = self.lost.records.saturating_add(records);
+            }
+            Record::LostSamples { samples, is_filtered: false } => {
+                return self.lost.samples = self.lost.samples.saturating_add(samples);
+            }
+            Record::Cgroup { id, path } => {
+                if let Ok(index) = u16::try_from(self.cgroups.len()) {
+                    Arc::make_mut(&mut self.cgroup_indexes).insert(id, index);
+                    self.cgroups.push(path.into_owned());
+                }
+                return;
+            }
+            // A thread is still sampled on its way out, so it keeps its name and its space.
+            Record::Exit { .. } | Record::LostSamples { .. } | Record::Other => return,
+        }
+        self.epoch += 1;
+    }
+
+    fn kernel_symbol(&mut self, start: u64, end: u64, name: &str, is_removed: bool) {
+        if self.kernel.get(start).is_some_and(|mapped| matches!(mapped.module.kind, Kind::KernelModule(_))) {
+            return;
+        }
+        if is_removed {
+            return self.change(None).generated.get_or_insert_default().remove(start, end);
+        }
+        let module = self.modules.named(name, Kind::KernelSymbol, Level::Kernel, None);
+        let mapped =
+            Mapped { start, end, bias: start, module, code: 0, is_executable: true, details: (5, 0, 0) };
+        self.change(None).generated.get_or_insert_default().insert(mapped);
+    }
+
+    fn map(&mut self, mapping: &Mapping) {
+        if matches!(mapping.mode, CpuMode::GuestKernel | CpuMode::GuestUser) {
+            return;
+        }
+        let file_name = mapping.path.rsplit('/').next().unwrap_or_default();
+        if file_name.starts_with("jitted-") && file_name.ends_with(".so") {
+            let (path, build_id) = (mapping.path.to_string(), mapping.build_id.clone().map(BuildId));
+            let name = GeneratedName::InFile { path, build_id, offset: mapping.offset };
+            let mapped = self.modules.generate(
+                mapping.pid,
+                mapping.start..mapping.start.saturating_add(mapping.length),
+                name,
+            );
+            return self.change(Some(mapping.pid)).generated.get_or_insert_default().insert(mapped);
+        }
+        if file_name.starts_with("jit-") && file_name.ends_with(".dump") {
+            self.read_jitdump(mapping.pid, &mapping.path);
+        }
+        let mapped = self.modules.mapped(mapping, self.machine);
+        self.change((mapping.mode != CpuMode::Kernel).then_some(mapping.pid)).mapped.insert(mapped);
+    }
+
+    fn read_jitdump(&mut self, pid: i32, path: &str) {
+        let process = self.processes.entry(pid).or_default();
+        if process.jitdump.replace(path.into()).is_some_and(|known| known == path) {
+            return;
+        }
+        let state = match self.machine.search.find_jitdump(self.machine.storage, path) {
+            Err(attempt) => JitDumpState::Missed(attempt),
+            Ok(dump) => {
+                let has_clock = self.recording.header().events.iter().any(|event| event.has_shared_clock());
+                let is_timed = has_clock && !dump.uses_cpu_counter;
+                let timed =
+                    |code: JitCode<'s>| JitCode { time: if is_timed { code.time } else { 0 }, ..code };
+                process.upcoming = dump.code.into_iter().rev().map(timed).collect();
+                if is_timed { JitDumpState::Timed } else { JitDumpState::Untimed }
+            }
+        };
+        self.jitdumps.insert(pid, state);
+    }
+}

@@ -1,0 +1,183 @@
+//! One worker's sites: a number for each place in a module, and its unwind rule, computed once.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use perfread_binaries::Binary;
+use perfread_binaries::unwind::{Architecture, Row, Rule, Workspace};
+use perfread_profile::{Cut, Level};
+
+use crate::machine::{Machine, Module};
+use crate::track::{Mapped, Space, unmapped_module};
+
+const CACHE_BITS: u32 = 14;
+/// The first sites stand for the causes of a cut.
+pub(crate) const MARKERS: usize = Cut::ALL.len();
+
+/// A place in a module. A thousand processes that run one binary share its sites.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct SiteKey {
+    pub module: u32,
+    /// Which generated function, or which of several folded ones, counting from 1; otherwise 0.
+    pub variant: u32,
+    pub offset: u64,
+    pub is_detached: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cached {
+    address: u64,
+    /// The version of the space plus 1, so that an empty slot matches nothing.
+    version: u32,
+    found: Found,
+}
+
+/// A site, and in the top bit whether it is outside all executable mappings.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Found(u32);
+
+impl Found {
+    const NO_CODE: u32 = 1 << 31;
+
+    #[inline]
+    pub fn site(self) -> u32 {
+        self.0 & !Self::NO_CODE
+    }
+
+    #[inline]
+    pub fn is_code(self) -> bool {
+        self.0 & Self::NO_CODE == 0
+    }
+}
+
+pub(crate) struct Sites<'m, 's> {
+    pub machine: &'m Machine<'s>,
+    cache: Box<[Cached; 1 << CACHE_BITS]>,
+    /// The mapping last found in a space, which the next miss is usually in too.
+    latest: Option<(u32, Mapped<'s>)>,
+    ids: HashMap<SiteKey, u32>,
+    pub keys: Vec<SiteKey>,
+    /// The batch in which each site was first met.
+    pub first_job: Vec<u32>,
+    pub job: u32,
+    modules: Vec<Option<Arc<Module<'s>>>>,
+    rules: Vec<Option<Rule>>,
+    rows: HashMap<u32, Option<Arc<Row<'s>>>>,
+    workspace: Workspace,
+}
+
+impl<'m, 's> Sites<'m, 's> {
+    pub fn new(machine: &'m Machine<'s>) -> Self {
+        let cache =
+            vec![Cached::default(); 1 << CACHE_BITS].try_into().ok().expect("the length is the array's");
+        Self {
+            machine,
+            cache,
+            latest: None,
+            ids: HashMap::default(),
+            keys: vec![SiteKey::default(); MARKERS],
+            first_job: vec![0; MARKERS],
+            job: 0,
+            modules: Vec::new(),
+            rules: vec![None; MARKERS],
+            rows: HashMap::default(),
+            workspace: Workspace::default(),
+        }
+    }
+
+    /// The site of an address. A return address is looked up in the call before it, unless nothing is mapped there.
+    #[inline(always)]
+    pub fn find(&mut self, space: &Space<'s>, level: Level, address: u64, is_return: bool) -> Found {
+        let version =
+            (space.version + 1) << 2 | u32::from(level == Level::Kernel) << 1 | u32::from(is_return);
+        let slot = ((address ^ u64::from(version) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            >> (64 - CACHE_BITS)) as usize;
+        let cached = self.cache[slot];
+        if cached.address == address && cached.version == version {
+            return cached.found;
+        }
+        let found = self.look_up(space, level, address, is_return);
+        self.cache[slot] = Cached { address, version, found };
+        found
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, space: &Space<'s>, level: Level, address: u64, is_return: bool) -> Found {
+        let inside = address.saturating_sub(is_return.into());
+        let is_simple = space.generated.is_none() && space.before_exec.is_none();
+        let is_latest = |(version, mapped): &(u32, Mapped)| {
+            *version == space.version && (mapped.start..mapped.end).contains(&inside)
+        };
+        if !(is_simple && self.latest.as_ref().is_some_and(is_latest)) {
+            let Some(mapped) = space.get(inside) else {
+                return Found(self.unmapped(level, address) | Found::NO_CODE);
+            };
+            let index = mapped.module.index as usize;
+            self.modules.resize(self.modules.len().max(index + 1), None);
+            self.modules[index].get_or_insert_with(|| mapped.module.clone());
+            self.latest = Some((space.version, mapped.clone()));
+        }
+        let Some((_, mapped)) = &self.latest else { unreachable!("set above") };
+        let flag = if mapped.is_executable { 0 } else { Found::NO_CODE };
+        let key = SiteKey {
+            module: mapped.module.index,
+            variant: mapped.code,
+            offset: inside.wrapping_sub(mapped.bias),
+            is_detached: false,
+        };
+        Found(self.number(key) | flag)
+    }
+
+    pub fn unmapped(&mut self, level: Level, address: u64) -> u32 {
+        self.number(SiteKey { module: unmapped_module(level), offset: address, ..SiteKey::default() })
+    }
+
+    /// The same place, as a sampled address that its chain does not start with.
+    pub fn detached(&mut self, site: u32) -> u32 {
+        self.number(SiteKey { is_detached: true, ..self.keys[site as usize] })
+    }
+
+    fn number(&mut self, key: SiteKey) -> u32 {
+        *self.ids.entry(key).or_insert_with(|| {
+            self.keys.push(key);
+            self.first_job.push(self.job);
+            self.rules.push(None);
+            self.keys.len() as u32 - 1
+        })
+    }
+
+    /// The binary of a site, and the site's address in it.
+    pub fn locate(&self, site: u32) -> Option<(&Binary<'s>, u64)> {
+        locate(self.machine, &self.modules, self.keys[site as usize])
+    }
+
+    #[inline(always)]
+    pub fn rule(&mut self, site: u32, architecture: Architecture) -> Rule {
+        self.rules[site as usize].unwrap_or_else(|| self.compute_rule(site, architecture))
+    }
+
+    #[inline(never)]
+    fn compute_rule(&mut self, site: u32, architecture: Architecture) -> Rule {
+        let located = locate(self.machine, &self.modules, self.keys[site as usize]);
+        let rule =
+            located.map(|(binary, address)| binary.unwind_rule(address, architecture, &mut self.workspace));
+        *self.rules[site as usize].insert(rule.unwrap_or(Rule::Missing))
+    }
+
+    pub fn row(&mut self, site: u32, architecture: Architecture) -> Option<Arc<Row<'s>>> {
+        let compute = || {
+            let (binary, address) = locate(self.machine, &self.modules, self.keys[site as usize])?;
+            binary.unwind_row(address, architecture, &mut self.workspace).map(Arc::new)
+        };
+        self.rows.entry(site).or_insert_with(compute).clone()
+    }
+}
+
+fn locate<'a, 's>(
+    machine: &Machine<'s>,
+    modules: &'a [Option<Arc<Module<'s>>>],
+    key: SiteKey,
+) -> Option<(&'a Binary<'s>, u64)> {
+    let binary = machine.binary(modules.get(key.module as usize)?.as_ref()?)?;
+    Some((binary, binary.address_of(key.offset)?))
+}

@@ -1,0 +1,342 @@
+//! Unwinds a copy of the user stack.
+//!
+//! Only the stack pointer and the frame pointer are carried from frame to frame. The rare rule that needs
+//! another register gets it by looking back through the frames already left.
+
+use gimli::{CfaRule, EvaluationResult, Register, RegisterRule, UnwindExpression, Value};
+use perfread_binaries::unwind::{Architecture, Row, Rule, Step};
+use perfread_profile::{Cut, Level, SiteId, TraceFrame};
+use perfread_recording::{ByteOrder, UserRegisters};
+
+use super::sites::{Found, Sites};
+use crate::track::Space;
+
+/// How many rules and expression steps one sample may evaluate beside its plain steps.
+const EVALUATION_BUDGET: u32 = 20_000;
+/// How deep one register's rule may depend on others.
+const DEEPEST_DEPENDENCY: u32 = 64;
+/// An address this far beyond the copy is not in the same stack.
+const LARGEST_FRAME: u64 = 1 << 20;
+
+/// A frame that has been entered.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Visited {
+    site: u32,
+    stack_pointer: u64,
+    frame_pointer: u64,
+    /// Known once the frame has been left by a rule.
+    cfa: u64,
+}
+
+/// The registers of the caller.
+struct Caller {
+    address: u64,
+    stack_pointer: u64,
+    frame_pointer: u64,
+    /// A signal interrupted it, so `address` is no return address.
+    is_exact: bool,
+    /// On AArch64 a frame record says nothing of the stack pointer, which is then only a lower bound.
+    knows_stack_pointer: bool,
+}
+
+pub(super) struct Unwinder<'a, 'm, 's> {
+    pub architecture: Architecture,
+    pub sites: &'a mut Sites<'m, 's>,
+    pub space: &'a Space<'s>,
+    pub registers: UserRegisters<'a>,
+    pub stack: &'a [u8],
+    pub order: ByteOrder,
+    pub visited: &'a mut Vec<Visited>,
+}
+
+/// The state of unwinding one sample.
+struct Run<'a, 'm, 's> {
+    input: Unwinder<'a, 'm, 's>,
+    /// The address of the copy's first byte.
+    base: u64,
+    budget: u32,
+}
+
+impl<'a, 'm, 's> Unwinder<'a, 'm, 's> {
+    fn sampled(&self, register: Register) -> Option<u64> {
+        self.registers.get(self.architecture.perf_number(register)?)
+    }
+
+    /// Appends the user frames, up to `depth` in all, and tells why they fall short of the outermost.
+    pub fn unwind(self, frames: &mut Vec<TraceFrame>, depth: usize) -> Option<Cut> {
+        let architecture = self.architecture;
+        let (Some(address), Some(base)) =
+            (self.sampled(architecture.program_counter()), self.sampled(architecture.stack_pointer()))
+        else {
+            return Some(Cut::NoCopy);
+        };
+        let frame_pointer = self.sampled(architecture.frame_pointer()).unwrap_or(0);
+        let first =
+            Caller { address, stack_pointer: base, frame_pointer, is_exact: true, knows_stack_pointer: true };
+        self.visited.clear();
+        Run { input: self, base, budget: EVALUATION_BUDGET }.run(first, frames, depth).err()
+    }
+}
+
+impl<'s> Run<'_, '_, 's> {
+    #[inline]
+    fn run(mut self, mut frame: Caller, frames: &mut Vec<TraceFrame>, depth: usize) -> Result<(), Cut> {
+        let (architecture, space) = (self.input.architecture, self.input.space);
+        let mask = if architecture.signs_return_addresses() { space.address_mask() } else { u64::MAX };
+        let mut came_by_frame_pointer = false;
+        while frames.len() < depth {
+            let found = self.input.sites.find(space, Level::User, frame.address, !frame.is_exact);
+            if !found.is_code() && !self.input.visited.is_empty() {
+                return Err(Cut::NoRules);
+            }
+            let site = found.site();
+            let rule = self.input.sites.rule(site, architecture);
+            frames.push(TraceFrame {
+                address: frame.address - u64::from(!frame.is_exact),
+                site: SiteId(site),
+                is_past: false,
+            });
+            self.input.visited.push(Visited {
+                site,
+                stack_pointer: frame.stack_pointer,
+                frame_pointer: frame.frame_pointer,
+                cfa: 0,
+            });
+            let caller = match rule {
+                Rule::Step(step) => self.step(&frame, step)?,
+                Rule::Outermost => return Ok(()),
+                Rule::Complex => self.evaluate_row(site)?,
+                // The ABI ends a chain of frame pointers with 0. In other code that is chance.
+                Rule::Missing if came_by_frame_pointer && frame.frame_pointer == 0 => return Ok(()),
+                Rule::Missing => self.follow_frame_pointer(&frame, found, mask)?,
+            };
+            came_by_frame_pointer = rule == Rule::Missing;
+            frame = Caller { address: caller.address & mask, ..caller };
+            if frame.address == 0 {
+                return if came_by_frame_pointer && frame.frame_pointer != 0 {
+                    Err(Cut::NoRules)
+                } else {
+                    Ok(())
+                };
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read(&self, address: u64) -> Option<u64> {
+        self.input.order.u64(self.input.stack, usize::try_from(address.wrapping_sub(self.base)).ok()?)
+    }
+
+    /// Why nothing could be read at `address`.
+    #[cold]
+    fn miss(&self, address: u64) -> Cut {
+        if address.wrapping_sub(self.base) < LARGEST_FRAME { Cut::CopyTooSmall } else { Cut::NoRules }
+    }
+
+    #[inline(always)]
+    fn step(&mut self, frame: &Caller, step: Step) -> Result<Caller, Cut> {
+        let at = |base: u64, offset: i32| base.wrapping_add_signed(offset.into());
+        let cfa = match (step.from_frame_pointer, frame.knows_stack_pointer) {
+            (true, _) => at(frame.frame_pointer, step.cfa_offset),
+            (false, true) => at(frame.stack_pointer, step.cfa_offset),
+            // The frame pointer points at the slot that holds the caller's.
+            (false, false) if step.frame_pointer_at != 0 => {
+                at(frame.frame_pointer, -i32::from(step.frame_pointer_at))
+            }
+            (false, false) => return Err(Cut::NoRules),
+        };
+        let index = self.input.visited.len() - 1;
+        self.input.visited[index].cfa = cfa;
+        let slot = at(cfa, step.return_address_at.into());
+        let address = match self.input.architecture.link_register() {
+            // Only an interrupted function still has its return address in the register.
+            Some(link) if step.return_address_at == 0 => {
+                self.register(index, link, 0).filter(|_| frame.is_exact).ok_or(Cut::NoRules)?
+            }
+            _ if cfa <= frame.stack_pointer => return Err(self.unreachable_frame(index)),
+            _ => match self.read(slot) {
+                Some(address) => address,
+                None if step.from_frame_pointer && self.miss(slot) == Cut::NoRules => {
+                    return Err(self.unreachable_frame(index));
+                }
+                None => return Err(Cut::CopyTooSmall),
+            },
+        };
+        // In an epilogue the rule still names a slot that has been popped, and the register is already restored.
+        let saved_at = at(cfa, step.frame_pointer_at.into());
+        let is_saved = step.frame_pointer_at != 0 && saved_at >= frame.stack_pointer;
+        let frame_pointer = if is_saved { self.read(saved_at).unwrap_or(0) } else { frame.frame_pointer };
+        Ok(Caller { address, stack_pointer: cfa, frame_pointer, is_exact: false, knows_stack_pointer: true })
+    }
+
+    /// The cut for a frame whose caller is in memory far from the copy.
+    #[cold]
+    fn unreachable_frame(&self, index: usize) -> Cut {
+        let is_ocaml5 = self
+            .input
+            .sites
+            .locate(self.input.visited[index].site)
+            .is_some_and(|(binary, _)| binary.is_ocaml5());
+        if is_ocaml5 { Cut::StackSwitch } else { Cut::NoRules }
+    }
+
+    #[inline(never)]
+    fn follow_frame_pointer(&mut self, frame: &Caller, found: Found, mask: u64) -> Result<Caller, Cut> {
+        let (architecture, record) = (self.input.architecture, frame.frame_pointer);
+        let index = self.input.visited.len() - 1;
+        if let Some(link) = architecture.link_register().filter(|_| frame.is_exact)
+            && let Some(address) = self.register(index, link, 0).map(|link| link & mask)
+            && self.read(record.wrapping_add(8)).map(|saved| saved & mask) != Some(address)
+            && link_register_is_live(self.input.sites, self.input.space, found, address)
+        {
+            return Ok(Caller { address, is_exact: false, knows_stack_pointer: false, ..*frame });
+        }
+        if record < frame.stack_pointer || record % 8 != 0 {
+            return Err(Cut::NoRules);
+        }
+        let (frame_pointer, address) =
+            self.read(record).zip(self.read(record.wrapping_add(8))).ok_or_else(|| self.miss(record))?;
+        let knows_stack_pointer = architecture.frame_record_ends_frame();
+        Ok(Caller {
+            address,
+            stack_pointer: record.wrapping_add(16),
+            frame_pointer,
+            is_exact: false,
+            knows_stack_pointer,
+        })
+    }
+
+    #[inline(never)]
+    fn evaluate_row(&mut self, site: u32) -> Result<Caller, Cut> {
+        let architecture = self.input.architecture;
+        let row = self.input.sites.row(site, architecture).ok_or(Cut::NoRules)?;
+        let index = self.input.visited.len() - 1;
+        let cfa = match row.cfa {
+            CfaRule::RegisterAndOffset { register, offset } => {
+                self.register(index, register, 0).map(|base| base.wrapping_add_signed(offset))
+            }
+            CfaRule::Expression(expression) => self.evaluate(&row, expression, index, None, 0),
+        };
+        let cfa = cfa.filter(|_| self.spend().is_some());
+        let cfa = cfa.ok_or_else(|| {
+            if self.unreachable_frame(index) == Cut::StackSwitch {
+                Cut::StackSwitch
+            } else {
+                Cut::CopyTooSmall
+            }
+        })?;
+        self.input.visited[index].cfa = cfa;
+        let mut restored = |register| self.restore(&row, register, index, 0);
+        let address = restored(row.return_address);
+        let frame_pointer = restored(architecture.frame_pointer()).unwrap_or(0);
+        let has_own_rule = row.register(architecture.stack_pointer()).is_some();
+        let stack_pointer = if has_own_rule { restored(architecture.stack_pointer()) } else { Some(cfa) };
+        match address.zip(stack_pointer) {
+            Some((address, stack_pointer)) => Ok(Caller {
+                address,
+                stack_pointer,
+                frame_pointer,
+                is_exact: row.is_signal_frame,
+                knows_stack_pointer: true,
+            }),
+            None if row.is_signal_frame => Err(Cut::CopyTooSmall),
+            None if self.unreachable_frame(index) == Cut::StackSwitch => Err(Cut::StackSwitch),
+            None => Err(self.miss(cfa)),
+        }
+    }
+
+    fn spend(&mut self) -> Option<()> {
+        self.budget = self.budget.checked_sub(1)?;
+        Some(())
+    }
+
+    /// The value that `register` has in frame `index`.
+    fn register(&mut self, index: usize, register: Register, nesting: u32) -> Option<u64> {
+        let architecture = self.input.architecture;
+        let frame = self.input.visited[index];
+        if register == architecture.stack_pointer() {
+            return Some(frame.stack_pointer);
+        } else if register == architecture.frame_pointer() {
+            return Some(frame.frame_pointer);
+        }
+        for callee in (0..index).rev() {
+            self.spend()?;
+            let row = self.input.sites.row(self.input.visited[callee].site, architecture)?;
+            if row.register(register).is_some() {
+                return self.restore(&row, register, callee, nesting + 1);
+            }
+        }
+        self.input.sampled(register)
+    }
+
+    /// The value that `register` has in the caller of frame `index`, whose row is `row`.
+    fn restore(&mut self, row: &Row<'s>, register: Register, index: usize, nesting: u32) -> Option<u64> {
+        self.spend().filter(|()| nesting < DEEPEST_DEPENDENCY)?;
+        let Visited { cfa, stack_pointer, .. } = self.input.visited[index];
+        let slot = match row.register(register) {
+            None => return self.register(index, register, nesting),
+            Some(&RegisterRule::Offset(offset)) => cfa.wrapping_add_signed(offset),
+            Some(&RegisterRule::Expression(expression)) => {
+                self.evaluate(row, expression, index, Some(cfa), nesting)?
+            }
+            Some(&RegisterRule::ValOffset(offset)) => return Some(cfa.wrapping_add_signed(offset)),
+            Some(&RegisterRule::ValExpression(expression)) => {
+                return self.evaluate(row, expression, index, Some(cfa), nesting);
+            }
+            Some(&RegisterRule::Register(other)) => return self.register(index, other, nesting + 1),
+            Some(_) => return None,
+        };
+        let is_popped =
+            register != row.return_address && stack_pointer.wrapping_sub(slot).wrapping_sub(1) < 128;
+        if is_popped { self.register(index, register, nesting + 1) } else { self.read(slot) }
+    }
+
+    fn evaluate(
+        &mut self,
+        row: &Row<'s>,
+        expression: UnwindExpression<usize>,
+        index: usize,
+        cfa: Option<u64>,
+        nesting: u32,
+    ) -> Option<u64> {
+        let mut evaluation = row.evaluation(expression)?;
+        evaluation.set_max_iterations(256);
+        cfa.into_iter().for_each(|cfa| evaluation.set_initial_value(cfa));
+        let mut state = evaluation.evaluate();
+        loop {
+            self.spend()?;
+            state = match state.ok()? {
+                EvaluationResult::Complete => return evaluation.value_result()?.to_u64(u64::MAX).ok(),
+                EvaluationResult::RequiresRegister { register, .. } => evaluation
+                    .resume_with_register(Value::Generic(self.register(index, register, nesting + 1)?)),
+                EvaluationResult::RequiresMemory { address, size: size @ 1..=8, .. } => {
+                    let unwanted_bits = 64 - 8 * u32::from(size);
+                    evaluation.resume_with_memory(Value::Generic(
+                        self.read(address)? << unwanted_bits >> unwanted_bits,
+                    ))
+                }
+                _ => return None,
+            };
+        }
+    }
+}
+
+/// Whether the link register holds the caller of a function without rules.
+/// Once the function has made a call, the register points back into the function itself.
+pub(super) fn link_register_is_live<'s>(
+    sites: &mut Sites<'_, 's>,
+    space: &Space<'s>,
+    function: Found,
+    link: u64,
+) -> bool {
+    let target = sites.find(space, Level::User, link, true);
+    let extent = sites
+        .locate(function.site())
+        .and_then(|(binary, address)| Some((binary.symbol_at(address)?, address)));
+    let (from, to) = (sites.keys[function.site() as usize], sites.keys[target.site() as usize]);
+    extent.is_some_and(|(symbol, address)| {
+        let target_address = address.wrapping_add(to.offset.wrapping_sub(from.offset));
+        target.is_code() && (from.module != to.module || !symbol.addresses.contains(&target_address))
+    })
+}

@@ -1,0 +1,140 @@
+//! Runs a worker on every thread. Each takes its turn at the tracker, then finishes its batch alone.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+use perfread_profile::Cut;
+use perfread_recording::{CpuMode, Envelope, Error, Sample};
+use rayon::prelude::*;
+
+use crate::machine::Machine;
+use crate::options::Options;
+use crate::track::{Context, Job, Tracker};
+use crate::walk::Walker;
+
+/// A sample that counts, with its stack in the walker unless its thread is hidden.
+pub(crate) struct Visit<'a, 's> {
+    pub job: &'a Job<'s>,
+    pub context: &'a Context<'s>,
+    pub envelope: &'a Envelope,
+    pub sample: &'a Sample<'a>,
+    pub event: u16,
+    pub period: u64,
+}
+
+/// What a worker does with samples.
+pub(crate) trait Sink: Default + Send {
+    fn add<'s>(&mut self, visit: Visit<'_, 's>, walker: &mut Walker<'_, 's>, options: &Options);
+}
+
+/// Counts of the samples that one worker has seen.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub malformed: u64,
+    pub walked: u64,
+    /// By cause and by the module of the last frame.
+    pub cuts: HashMap<(Cut, u32), u64>,
+}
+
+pub(crate) struct Worker<'m, 's, S> {
+    pub walker: Walker<'m, 's>,
+    pub sink: S,
+    pub tally: Tally,
+}
+
+impl<'s, S: Sink> Worker<'_, 's, S> {
+    fn finish(&mut self, job: &Job<'s>, options: &Options, kernel_is_claimed: &AtomicBool) {
+        let header = job.batch.header();
+        let wants_event: Vec<_> =
+            header.events.iter().map(|event| options.selection.wants_event(&event.name)).collect();
+        self.walker.sites.job = job.number;
+        let (mut walked_record, mut met_kernel) = (None, false);
+        for task in job.tasks.iter().filter(|task| wants_event[usize::from(task.event)]) {
+            let (context, envelope) =
+                (&job.contexts[task.context as usize], &job.batch.envelopes()[task.record as usize]);
+            let Some(sample) = job.batch.sample(task.record as usize) else {
+                self.tally.malformed += 1;
+                continue;
+            };
+            if !options.selection.counts_moment(sample.cpu, Some(envelope.time)) {
+                continue;
+            }
+            if context.is_shown && walked_record.replace(task.record) != Some(task.record) {
+                self.walker.walk(&sample, context, header.order);
+                self.tally.walked += 1;
+                met_kernel |= envelope.mode() == CpuMode::Kernel;
+                if let (Some(cut), Some(last)) = (self.walker.cut, self.walker.frames.last()) {
+                    *self
+                        .tally
+                        .cuts
+                        .entry((cut, self.walker.sites.keys[last.site.index()].module))
+                        .or_default() += 1;
+                }
+            }
+            let visit = Visit {
+                job,
+                context,
+                envelope,
+                sample: &sample,
+                event: task.event,
+                period: task.growth.unwrap_or(sample.period),
+            };
+            self.sink.add(visit, &mut self.walker, options);
+        }
+        // The kernel takes tens of milliseconds to print its symbols, so one worker starts on that early.
+        let machine = self.walker.sites.machine;
+        if met_kernel
+            && machine.mapped_kernel.get().is_some()
+            && !kernel_is_claimed.swap(true, Ordering::Relaxed)
+        {
+            machine.kernel();
+        }
+    }
+}
+
+pub(crate) struct Crew<'m, 's, S> {
+    tracker: Mutex<Tracker<'m, 's>>,
+    pub workers: Vec<Worker<'m, 's, S>>,
+    options: Options<'m>,
+    kernel_is_claimed: AtomicBool,
+}
+
+impl<'m, 's, S: Sink> Crew<'m, 's, S> {
+    pub fn new(tracker: Tracker<'m, 's>, machine: &'m Machine<'s>, options: Options<'m>) -> Self {
+        let worker = |_| Worker {
+            walker: Walker::new(machine, options.needs.depth),
+            sink: S::default(),
+            tally: Tally::default(),
+        };
+        let workers = (0..rayon::current_num_threads()).map(worker).collect();
+        Self { tracker: Mutex::new(tracker), workers, options, kernel_is_claimed: AtomicBool::new(false) }
+    }
+
+    pub fn parts(&mut self) -> (&Tracker<'m, 's>, &mut [Worker<'m, 's, S>]) {
+        (self.tracker.get_mut().unwrap_or_else(PoisonError::into_inner), &mut self.workers)
+    }
+
+    /// Works until the batch numbered `end` is next. Tells whether the recording has more.
+    pub fn run_until(&mut self, end: u32) -> Result<bool, Error> {
+        let has_ended = AtomicBool::new(false);
+        let next_job = || {
+            let mut tracker: MutexGuard<Tracker> =
+                self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
+            if has_ended.load(Ordering::Relaxed) || tracker.jobs >= end {
+                return Ok(None);
+            }
+            let (read, total) = tracker.recording.progress();
+            let job = if (self.options.progress)(read, total) { tracker.next_job() } else { Ok(None) };
+            has_ended.store(!matches!(job, Ok(Some(_))), Ordering::Relaxed);
+            job
+        };
+        self.workers.par_iter_mut().with_max_len(1).try_for_each(|worker| {
+            while let Some(job) = next_job()? {
+                worker.finish(&job, &self.options, &self.kernel_is_claimed);
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(!has_ended.into_inner())
+    }
+}

@@ -1,0 +1,426 @@
+//! What a recording holds once its addresses have names.
+
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Index, Range, Sub};
+use std::sync::Arc;
+
+use perfread_demangle::Language;
+use regex::Regex;
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $id:ident => $column:ident: $item:ty;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            /// The position in its column.
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for Profile {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$column[id.index()]
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// A thread under one name.
+    ThreadId => threads: Thread;
+    /// A binary, or another home of code.
+    ModuleId => modules: Module;
+    /// A source function.
+    FunctionId => functions: Function;
+    /// A place in a module.
+    SiteId => sites: Site;
+    /// A source file.
+    FileId => files: SourceFile;
+    /// A call stack.
+    StackId => stacks: StackNode;
+}
+
+/// Samples, their stacks, and the names of the code in them.
+#[derive(Debug, Default)]
+pub struct Profile {
+    /// The recorded events.
+    pub events: Vec<Event>,
+    /// The sampled threads.
+    pub threads: Vec<Thread>,
+    /// The modules that stacks pass through. The first is [`ModuleId::UNKNOWN`].
+    pub modules: Vec<Module>,
+    /// The functions in stacks, after the markers of [`FunctionId`].
+    pub functions: Vec<Function>,
+    /// The places in stacks, after one marker for each [`Cut`].
+    pub sites: Vec<Site>,
+    /// The frames of all sites.
+    pub frames: Vec<SiteFrame>,
+    /// The files of declarations and lines.
+    pub files: Vec<SourceFile>,
+    /// A prefix tree: callers come before their callees. One stack may be in it more than once.
+    pub stacks: Vec<StackNode>,
+    /// Samples, with equal ones added up, in no particular order.
+    pub samples: Vec<Sample>,
+    /// Taken branches, each as a sample whose stack is the branch instruction.
+    pub branches: Vec<Sample>,
+    /// The paths of control groups.
+    pub cgroups: Vec<String>,
+    /// What the kernel could not deliver.
+    pub lost: Lost,
+}
+
+/// What the kernel dropped.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lost {
+    /// Samples.
+    pub samples: u64,
+    /// Times that the ring buffer was full.
+    pub chunks: u64,
+    /// Records in those chunks.
+    pub records: u64,
+}
+
+/// A recorded event.
+#[derive(Clone, Debug, Default)]
+pub struct Event {
+    /// As `perf record -e` spells it.
+    pub name: String,
+    /// Whether periods are nanoseconds.
+    pub counts_time: bool,
+    /// Whether its samples have callers.
+    pub has_stacks: bool,
+    /// The name and the first event of its group.
+    pub group: Option<(String, usize)>,
+}
+
+/// A thread for as long as it had one name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Thread {
+    pub pid: i32,
+    pub tid: i32,
+    pub comm: Arc<str>,
+    /// The name that the thread had in the end.
+    pub last_comm: Arc<str>,
+    /// The name that the process's main thread had in the end.
+    pub process_comm: Arc<str>,
+}
+
+/// The privilege level of code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Level {
+    #[default]
+    User,
+    Kernel,
+    Hypervisor,
+    GuestKernel,
+    GuestUser,
+}
+
+/// A binary, the kernel, a process's generated code, or unmapped memory.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// The short name. Only the `[unknown]` modules of different levels share one.
+    pub name: String,
+    /// The recorded path.
+    pub path: String,
+    /// In hexadecimal.
+    pub build_id: Option<String>,
+    /// The privilege level.
+    pub level: Level,
+}
+
+impl ModuleId {
+    /// Unmapped user memory, and the home of markers.
+    pub const UNKNOWN: Self = Self(0);
+}
+
+/// How much is known of a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum FunctionKind {
+    /// It has a name.
+    #[default]
+    Named,
+    /// It is a range of the unwind tables, in stripped code.
+    Range,
+    /// It is one address.
+    Address,
+    /// It is no code, but stands for a missing part of a stack.
+    Marker,
+}
+
+/// What a row is about: a source function, or with symbol granularity one symbol.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// Where it is.
+    pub module: ModuleId,
+    /// How much is known.
+    pub kind: FunctionKind,
+    /// The language, where the name shows it.
+    pub language: Option<Language>,
+    /// Text for people, unique within the module. Never a key.
+    pub label: String,
+    /// The label without what was added to make it unique; empty if nothing was.
+    pub plain_label: String,
+    /// The linkage name without the suffixes that add up.
+    pub name: String,
+    /// Other spellings: the symbols of its pieces, and the functions folded with it.
+    pub aliases: Vec<String>,
+    /// Where it is defined, if that was read.
+    pub declaration: Option<Line>,
+}
+
+impl FunctionId {
+    /// The root of stacks that could not be unwound to their end.
+    pub const TRUNCATED: Self = Self(0);
+    /// The root of stacks that go on in memory that was not copied.
+    pub const STACK_SWITCH: Self = Self(1);
+    /// Holds the Self of samples whose every frame is hidden.
+    pub const HIDDEN: Self = Self(2);
+}
+
+impl Function {
+    /// The functions that every profile starts with.
+    pub fn markers() -> [Self; 3] {
+        ["[truncated]", "[stack switch]", "[hidden]"].map(|label| Self {
+            kind: FunctionKind::Marker,
+            label: label.into(),
+            name: label.into(),
+            ..Self::default()
+        })
+    }
+
+    /// The label without what was added to make it unique.
+    pub fn plain_label(&self) -> &str {
+        if self.plain_label.is_empty() { &self.label } else { &self.plain_label }
+    }
+
+    /// Whether the code has no name.
+    pub fn is_unresolved(&self) -> bool {
+        matches!(self.kind, FunctionKind::Range | FunctionKind::Address)
+    }
+
+    /// Every text by which a user may refer to it.
+    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+        [&self.label, self.plain_label(), &self.name]
+            .into_iter()
+            .chain(self.aliases.iter().map(String::as_str))
+    }
+
+    /// Whether `pattern` matches the label. Raw names count only in full, since their hashes match by chance.
+    pub fn matches(&self, pattern: &Regex) -> bool {
+        let in_full = |name: &str| pattern.find(name).is_some_and(|found| found.len() == name.len());
+        pattern.is_match(&self.label)
+            || pattern.is_match(self.plain_label())
+            || self.spellings().skip(2).any(in_full)
+    }
+}
+
+/// A source file.
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    /// The normalised path.
+    pub path: String,
+    /// The shortest end of the path that no other file of the profile has.
+    pub name: String,
+}
+
+/// A line of source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub struct Line {
+    pub file: FileId,
+    pub number: u32,
+}
+
+/// Why a stack does not reach its outermost caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Cut {
+    /// The callers are beyond the copied part of the stack.
+    CopyTooSmall,
+    /// The kernel could copy none of the user stack, as while a process starts or exits.
+    NoCopy,
+    /// The kernel stopped at its depth limit.
+    DepthLimit,
+    /// The code has neither unwind rules nor a frame pointer.
+    NoRules,
+    /// Stack copies of this architecture cannot be unwound.
+    Unsupported,
+    /// OCaml 5 went on in another stack.
+    StackSwitch,
+}
+
+impl Cut {
+    /// Every cause, in the order of their marker sites.
+    pub const ALL: [Self; 6] = [
+        Self::CopyTooSmall,
+        Self::NoCopy,
+        Self::DepthLimit,
+        Self::NoRules,
+        Self::Unsupported,
+        Self::StackSwitch,
+    ];
+
+    /// The site that such stacks hang under.
+    pub fn site(self) -> SiteId {
+        SiteId(self as u32)
+    }
+
+    /// The function of that site.
+    pub fn function(self) -> FunctionId {
+        if self == Self::StackSwitch { FunctionId::STACK_SWITCH } else { FunctionId::TRUNCATED }
+    }
+}
+
+/// An instruction. For a caller it is the last byte of the call.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    /// Where it is.
+    pub module: ModuleId,
+    /// Its address in the binary; without the binary its offset in the file; without a file its run-time address.
+    pub address: u64,
+    /// How far it is from the start of its symbol.
+    pub symbol_offset: u32,
+    /// Its part of [`Profile::frames`]: the function that holds it, then those inlined there.
+    pub frames: Range<u32>,
+    /// Whether this is a sampled address that was put below a chain starting elsewhere.
+    pub is_detached: bool,
+}
+
+/// One function of a site.
+#[derive(Clone, Copy, Debug)]
+pub struct SiteFrame {
+    /// The function.
+    pub function: FunctionId,
+    /// The line in it, if lines were read.
+    pub line: Option<Line>,
+}
+
+/// A site and the stack of its callers.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct StackNode {
+    pub caller: StackId,
+    pub site: SiteId,
+}
+
+impl StackId {
+    /// No frames: the caller of a root, and the stack of a sample that a filter hid.
+    pub const EMPTY: Self = Self(u32::MAX);
+}
+
+/// A number of samples and the sum of their periods.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub struct Weight {
+    pub period: u64,
+    pub samples: u64,
+}
+
+// Sums wrap, so that differences of running totals stay exact whatever periods a file claims.
+impl Add for Weight {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self {
+            period: self.period.wrapping_add(other.period),
+            samples: self.samples.wrapping_add(other.samples),
+        }
+    }
+}
+
+impl Sub for Weight {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self {
+            period: self.period.wrapping_sub(other.period),
+            samples: self.samples.wrapping_sub(other.samples),
+        }
+    }
+}
+
+impl AddAssign for Weight {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Weight {
+    fn sum<I: Iterator<Item = Self>>(weights: I) -> Self {
+        weights.fold(Self::default(), Add::add)
+    }
+}
+
+impl Weight {
+    /// This period as a percentage of `whole`'s.
+    pub fn percent_of(self, whole: Self) -> f64 {
+        if whole.period == 0 { 0.0 } else { 100.0 * self.period as f64 / whole.period as f64 }
+    }
+}
+
+/// What tells samples apart beside their stack. Fields that were not asked for, or not recorded, are `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Details {
+    /// Nanoseconds.
+    pub time: Option<std::num::NonZeroU64>,
+    /// The CPU.
+    pub cpu: Option<u16>,
+    /// An index into [`Profile::cgroups`].
+    pub cgroup: Option<u16>,
+    /// For a branch: where it went, and whether the CPU had guessed wrong.
+    pub target: Option<(SiteId, Option<bool>)>,
+}
+
+/// Equal samples.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Sample {
+    pub event: u16,
+    pub thread: ThreadId,
+    /// The leaf is the sampled instruction.
+    pub stack: StackId,
+    pub details: Details,
+    pub weight: Weight,
+}
+
+impl Profile {
+    /// The function that holds a site, then those inlined there.
+    #[inline]
+    pub fn frames_of(&self, site: SiteId) -> &[SiteFrame] {
+        let Range { start, end } = self[site].frames;
+        &self.frames[start as usize..end as usize]
+    }
+
+    /// The function that holds a site.
+    #[inline]
+    pub fn host_of(&self, site: SiteId) -> FunctionId {
+        self.frames[self[site].frames.start as usize].function
+    }
+
+    /// The sites of a stack, leaf first.
+    pub fn sites_of(&self, stack: StackId) -> impl Iterator<Item = SiteId> {
+        let node = |stack: StackId| self.stacks.get(stack.index());
+        std::iter::successors(node(stack), move |callee| node(callee.caller)).map(|node| node.site)
+    }
+
+    /// A value for every stack, each from its caller's value and its own site.
+    pub fn fold_stacks<T: Copy>(&self, empty: T, mut extend: impl FnMut(T, SiteId) -> T) -> Vec<T> {
+        let mut values = Vec::with_capacity(self.stacks.len());
+        for node in &self.stacks {
+            values.push(extend(values.get(node.caller.index()).copied().unwrap_or(empty), node.site));
+        }
+        values
+    }
+}

@@ -1,0 +1,70 @@
+//! A growing set of sequences that share their prefixes, in one flat array.
+
+use foldhash::HashMap;
+
+/// The last element of a sequence, and the sequence before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct PrefixNode {
+    pub parent: u32,
+    pub label: u32,
+}
+
+/// A prefix tree in which parents come before their children.
+///
+/// The new part of a sequence is appended in one piece, so a node's first child is nearly always the next
+/// node. Only the other children are hashed: at most one for each sequence, however long it is.
+#[derive(Default)]
+pub struct PrefixTree {
+    nodes: Vec<PrefixNode>,
+    later_children: HashMap<u64, u32>,
+}
+
+impl PrefixTree {
+    /// The empty sequence.
+    pub const ROOT: u32 = u32::MAX;
+
+    /// The sequence `parent` followed by `label`.
+    #[inline]
+    pub fn child(&mut self, parent: u32, label: u32) -> u32 {
+        let (node, next) = (PrefixNode { parent, label }, parent.wrapping_add(1));
+        let fresh = self.nodes.len() as u32;
+        let id = match self.nodes.get(next as usize) {
+            Some(first) if *first == node => return next,
+            Some(_) => {
+                *self.later_children.entry(u64::from(parent) << 32 | u64::from(label)).or_insert(fresh)
+            }
+            None => fresh,
+        };
+        if id == fresh {
+            self.nodes.push(node);
+        }
+        id
+    }
+
+    /// The nodes so far, by id.
+    pub fn nodes(&self) -> &[PrefixNode] {
+        &self.nodes
+    }
+
+    /// The nodes, by id.
+    pub fn into_nodes(self) -> Vec<PrefixNode> {
+        self.nodes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_sequences_get_one_id_and_others_their_own() {
+        let mut tree = PrefixTree::default();
+        let sequences: [&[u32]; 6] = [&[1, 2, 3], &[1, 4], &[2], &[1, 2], &[1, 2, 3, 3], &[1, 4, 4]];
+        let mut insert =
+            |labels: &[u32]| labels.iter().fold(PrefixTree::ROOT, |at, &label| tree.child(at, label));
+        let first = sequences.map(&mut insert);
+        assert_eq!(sequences.map(&mut insert), first);
+        assert_eq!(first, [2, 3, 4, 1, 5, 6]);
+    }
+}

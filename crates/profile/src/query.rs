@@ -1,0 +1,204 @@
+//! What a user asks of a profile: which samples, which frames, and by what to group them.
+
+use std::ops::RangeInclusive;
+
+use regex::Regex;
+
+use crate::model::{Details, Function, Module};
+use crate::view::Key;
+
+/// Which samples to look at. An empty list accepts everything.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Thread ids.
+    pub tids: Vec<i32>,
+    /// Process ids.
+    pub pids: Vec<i32>,
+    /// Thread names at the time of the sample.
+    pub comms: Vec<String>,
+    /// CPUs.
+    pub cpus: Vec<RangeInclusive<u32>>,
+    /// Nanoseconds.
+    pub times: Vec<RangeInclusive<u64>>,
+    /// Event names, with or without their modifiers.
+    pub events: Vec<String>,
+}
+
+fn accepts<T>(list: &[T], matches: impl FnMut(&T) -> bool) -> bool {
+    list.is_empty() || list.iter().any(matches)
+}
+
+impl Selection {
+    /// Whether a thread's samples are shown. Those that are not still count towards the total.
+    /// A thread that has no name yet may still get a wanted one.
+    pub fn shows_thread(&self, pid: i32, tid: i32, comm: Option<&str>) -> bool {
+        accepts(&self.tids, |&wanted| wanted == tid)
+            && accepts(&self.pids, |&wanted| wanted == pid)
+            && comm.is_none_or(|comm| accepts(&self.comms, |wanted| wanted == comm))
+    }
+
+    /// Whether a sample counts at all. What is not known is accepted.
+    #[inline]
+    pub fn counts_moment(&self, cpu: Option<u32>, time: Option<u64>) -> bool {
+        cpu.is_none_or(|cpu| accepts(&self.cpus, |range| range.contains(&cpu)))
+            && time.is_none_or(|time| accepts(&self.times, |range| range.contains(&time)))
+    }
+
+    pub(crate) fn counts(&self, details: &Details) -> bool {
+        self.counts_moment(details.cpu.map(u32::from), details.time.map(u64::from))
+    }
+
+    /// Whether an event is wanted.
+    pub fn wants_event(&self, name: &str) -> bool {
+        let is_modifier = |text: &str| text.chars().all(|letter| "ukhpPGHISDWebR".contains(letter));
+        accepts(&self.events, |wanted| {
+            let rest = name.strip_prefix(wanted.as_str());
+            rest.is_some_and(|rest| {
+                rest.is_empty() || rest.starts_with('/') || rest.strip_prefix(':').is_some_and(is_modifier)
+            })
+        })
+    }
+}
+
+/// A set of functions.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    /// Matches their labels.
+    pub regex: Regex,
+    /// Restricts them to the module of this name.
+    pub module: Option<String>,
+}
+
+impl From<Regex> for Pattern {
+    fn from(regex: Regex) -> Self {
+        Self { regex, module: None }
+    }
+}
+
+impl Pattern {
+    /// Whether `function`, which is in `module`, is one of them.
+    pub fn matches(&self, function: &Function, module: &Module) -> bool {
+        self.module.as_ref().is_none_or(|name| *name == module.name) && function.matches(&self.regex)
+    }
+}
+
+/// Changes to stacks. `focus` and `ignore` see the stack as it was recorded.
+#[derive(Clone, Debug, Default)]
+pub struct Transforms {
+    /// Shows only samples whose stack has a match for each of these.
+    pub focus: Vec<Pattern>,
+    /// Shows no sample whose stack has a match.
+    pub ignore: Vec<Pattern>,
+    /// Removes matching frames, giving their Self to the caller.
+    pub hide: Vec<Pattern>,
+    /// Cuts away the callers of the outermost match, and shows no sample without one.
+    pub root: Option<Pattern>,
+    /// Cuts away the callees of the outermost match.
+    pub ignore_callees: Option<Pattern>,
+    /// Makes one frame of a function that calls itself directly.
+    pub collapse_recursion: bool,
+    /// Removes frames without a name, and samples whose own address has none.
+    pub hide_unresolved: bool,
+}
+
+impl Transforms {
+    /// Whether even a flat table depends on callers.
+    pub fn need_stacks(&self) -> bool {
+        [&self.focus, &self.ignore, &self.hide].iter().any(|patterns| !patterns.is_empty())
+            || self.root.is_some()
+            || self.ignore_callees.is_some()
+    }
+}
+
+/// Which frames get rows. An empty list accepts everything.
+#[derive(Clone, Debug, Default)]
+pub struct RowFilter {
+    /// Names or paths of modules.
+    pub modules: Vec<String>,
+    /// Labels, plain names or raw names.
+    pub symbols: Vec<String>,
+    /// A part of a label, or a raw name.
+    pub substring: Option<String>,
+}
+
+impl RowFilter {
+    /// Whether it accepts everything.
+    pub fn is_empty(&self) -> bool {
+        self.modules.is_empty() && self.symbols.is_empty() && self.substring.is_none()
+    }
+
+    /// Whether frames in this module may get rows.
+    pub fn accepts_module(&self, module: &Module) -> bool {
+        let file_name = module.path.rsplit('/').next().unwrap_or_default();
+        accepts(&self.modules, |wanted| [&module.name, &module.path, file_name].contains(&wanted.as_str()))
+    }
+
+    /// Whether frames of this function may get rows.
+    pub fn accepts_function(&self, function: &Function) -> bool {
+        let is_spelled = |wanted: &String| function.spellings().any(|spelling| spelling == wanted);
+        accepts(&self.symbols, is_spelled)
+            && self.substring.as_ref().is_none_or(|part| function.label.contains(part) || is_spelled(part))
+    }
+}
+
+/// The end of a stack at which a graph starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    /// Root first.
+    #[default]
+    Caller,
+    /// Leaf first.
+    Callee,
+}
+
+/// How to find the `parent` key of a sample.
+#[derive(Clone, Debug)]
+pub struct Parent {
+    /// The functions that can be parents.
+    pub pattern: Pattern,
+    /// Whether the outermost or the innermost match counts.
+    pub order: Order,
+    /// Whether samples without one are hidden.
+    pub required: bool,
+}
+
+/// Everything that decides the numbers of a view.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// Which samples.
+    pub selection: Selection,
+    /// What to do to their stacks.
+    pub transforms: Transforms,
+    /// What tells rows apart.
+    pub keys: Vec<Key>,
+    /// Which frames get rows.
+    pub rows: RowFilter,
+    /// For the `parent` key.
+    pub parent: Option<Parent>,
+    /// Nanoseconds in one value of the `time` key.
+    pub time_quantum: u64,
+    /// Whether the lines of a function are frames of their own.
+    pub by_line: bool,
+    /// Whether they are so in graphs, whatever the rows are.
+    pub graphs_by_line: bool,
+    /// The functions whose callers and callees are asked for.
+    pub neighbours_of: Option<Pattern>,
+    /// Whether Self goes to the innermost inlined function, not to the one that holds the instruction.
+    pub self_to_inlined: bool,
+    /// Whether percentages divide by what is shown, not by everything that counts.
+    pub relative: bool,
+    /// Whether to look at taken branches instead of samples.
+    pub branches: bool,
+}
+
+impl Query {
+    /// Whether source lines must be read.
+    pub fn needs_lines(&self) -> bool {
+        self.by_line || self.graphs_by_line || self.keys.iter().any(|key| key.needs_lines())
+    }
+
+    /// Whether even a flat table depends on callers.
+    pub fn needs_stacks(&self) -> bool {
+        self.transforms.need_stacks() || self.parent.is_some() || self.neighbours_of.is_some()
+    }
+}

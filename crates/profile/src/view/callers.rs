@@ -1,0 +1,92 @@
+//! The direct callers and callees of some functions.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use super::View;
+use super::call_tree::CallTree;
+use crate::model::{FunctionId, Weight};
+
+/// The samples in which one function directly calls another. Each counts once, however often it recurses.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    /// The function at the other end.
+    pub function: FunctionId,
+    /// The weight of those samples.
+    pub weight: Weight,
+}
+
+/// A function and its direct neighbours, heaviest first.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Neighbours {
+    pub function: FunctionId,
+    /// Children.
+    pub total: Weight,
+    /// Self.
+    pub own: Weight,
+    pub callers: Vec<Edge>,
+    pub callees: Vec<Edge>,
+}
+
+/// Adds up subtrees, leaving out those inside one that was already counted.
+#[derive(Clone, Copy, Default)]
+struct Outermost {
+    weight: Weight,
+    until: u32,
+}
+
+impl Outermost {
+    fn add(&mut self, tree: &CallTree, node: u32) {
+        if node >= self.until {
+            *self = Self { weight: self.weight + tree.total(node), until: tree.nodes[node as usize].end };
+        }
+    }
+}
+
+impl View<'_> {
+    /// The neighbours of the functions that the query asks about, heaviest function first.
+    pub fn neighbours(&self, tree: &CallTree) -> Vec<Neighbours> {
+        let (profile, pattern) = (self.profile, self.query.neighbours_of.as_ref());
+        let is_wanted =
+            |function| pattern.is_none_or(|pattern| pattern.matches(function, &profile[function.module]));
+        let wanted: Vec<_> = profile.functions.iter().map(is_wanted).collect();
+        let function_at = |node: u32| self.frames.all[tree.nodes[node as usize].frame as usize].function;
+        let mut totals: HashMap<FunctionId, Outermost> = HashMap::default();
+        let mut calls: HashMap<(FunctionId, FunctionId), Outermost> = HashMap::default();
+        for node in tree.groups.iter().flat_map(|group| tree.nodes_of(group)) {
+            let callee = function_at(node);
+            if wanted[callee.index()] {
+                totals.entry(callee).or_default().add(tree, node);
+            }
+            if let Some(caller) =
+                tree.caller(node).map(function_at).filter(|it| wanted[it.index()] || wanted[callee.index()])
+            {
+                calls.entry((caller, callee)).or_default().add(tree, node);
+            }
+        }
+
+        let start = |(function, total): (FunctionId, Outermost)| {
+            (function, Neighbours { function, total: total.weight, ..Neighbours::default() })
+        };
+        let mut found: HashMap<_, _> = totals.into_iter().map(start).collect();
+        for (index, leaf) in tree.leaves.iter().enumerate() {
+            found.entry(function_at(leaf.owner)).and_modify(|it| it.own += tree.weight_of(index..index + 1));
+        }
+        for ((caller, callee), Outermost { weight, .. }) in calls {
+            found.entry(callee).and_modify(|it| it.callers.push(Edge { function: caller, weight }));
+            found.entry(caller).and_modify(|it| it.callees.push(Edge { function: callee, weight }));
+        }
+
+        let rank = |weight: Weight, function: FunctionId| {
+            (Reverse(weight.period), &self.profile[function].label, function)
+        };
+        let mut found: Vec<_> = found.into_values().collect();
+        found.sort_unstable_by_key(|it| rank(it.total, it.function));
+        for edges in found.iter_mut().flat_map(|it| [&mut it.callers, &mut it.callees]) {
+            edges.sort_unstable_by_key(|edge| rank(edge.weight, edge.function));
+        }
+        found
+    }
+}

@@ -1,0 +1,123 @@
+//! Turns each site into the frames that a query tells apart.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+use super::keys::Key;
+use crate::model::{FunctionId, Line, Profile, SiteId};
+use crate::query::Query;
+
+/// What one node of a graph stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Node {
+    /// The function.
+    pub function: FunctionId,
+    /// The line in it, with line granularity.
+    pub line: Option<Line>,
+}
+
+/// A step of a stack, with no more detail than the query needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Frame {
+    pub function: FunctionId,
+    /// The function whose row it adds to. With a key for lines that is the one that holds the instruction.
+    pub row_function: FunctionId,
+    pub line: Option<Line>,
+    /// Only for the `addr` key.
+    pub offset: u64,
+    pub is_inlined: bool,
+}
+
+/// Gives equal values equal numbers, counting from 0.
+pub(super) struct Numbering<T> {
+    pub values: Vec<T>,
+    numbers: HashMap<T, u32>,
+}
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), numbers: HashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Numbering<T> {
+    #[inline]
+    pub fn number(&mut self, value: T) -> u32 {
+        *self.numbers.entry(value).or_insert_with_key(|value| {
+            self.values.push(value.clone());
+            self.values.len() as u32 - 1
+        })
+    }
+}
+
+pub(super) struct Frames {
+    pub all: Vec<Frame>,
+    /// Parallel to [`Profile::frames`].
+    of_site_frame: Vec<u32>,
+    /// For each frame, the index of its node in `nodes`, and whether it is inlined in the lowest bit.
+    tagged_node: Vec<u32>,
+    pub nodes: Vec<Node>,
+    pub hidden: u32,
+    /// Whether Self belongs to the last frame of a stack, even an inlined one.
+    pub self_to_innermost: bool,
+}
+
+impl Frames {
+    pub fn new(profile: &Profile, query: &Query) -> Self {
+        let by_address = query.keys.contains(&Key::Address);
+        let by_place = by_address || query.keys.iter().any(|key| key.needs_lines());
+        let rows_of_host = by_place && !query.self_to_inlined;
+        let has_lines = query.needs_lines();
+
+        let mut frames = Numbering::default();
+        let plain =
+            |function| Frame { function, row_function: function, line: None, offset: 0, is_inlined: false };
+        let hidden = frames.number(plain(FunctionId::HIDDEN));
+        let mut of_site_frame = vec![hidden; profile.frames.len()];
+        for (index, site) in profile.sites.iter().enumerate() {
+            let site_frames = profile.frames_of(SiteId(index as u32));
+            for (depth, frame) in site_frames.iter().enumerate() {
+                of_site_frame[site.frames.start as usize + depth] = frames.number(Frame {
+                    function: frame.function,
+                    row_function: if rows_of_host { site_frames[0].function } else { frame.function },
+                    line: frame.line.filter(|_| has_lines),
+                    offset: if by_address { site.address } else { 0 },
+                    is_inlined: depth > 0,
+                });
+            }
+        }
+
+        let mut nodes = Numbering::default();
+        let node_of = |frame: &Frame| Node {
+            function: frame.function,
+            line: frame.line.filter(|_| query.by_line || query.graphs_by_line),
+        };
+        let tagged =
+            frames.values.iter().map(|frame| nodes.number(node_of(frame)) << 1 | u32::from(frame.is_inlined));
+        Self {
+            tagged_node: tagged.collect(),
+            all: frames.values,
+            of_site_frame,
+            nodes: nodes.values,
+            hidden,
+            self_to_innermost: query.self_to_inlined || by_place,
+        }
+    }
+
+    #[inline]
+    pub fn of_site(&self, profile: &Profile, site: SiteId) -> &[u32] {
+        let range = &profile[site].frames;
+        &self.of_site_frame[range.start as usize..range.end as usize]
+    }
+
+    #[inline]
+    pub fn node_index(&self, frame: u32) -> u32 {
+        self.tagged_node[frame as usize] >> 1
+    }
+
+    #[inline]
+    pub fn is_inlined(&self, frame: u32) -> bool {
+        self.tagged_node[frame as usize] & 1 != 0
+    }
+}

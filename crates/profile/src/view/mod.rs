@@ -1,0 +1,60 @@
+//! A query applied to a profile: call trees, and the tables and graphs that are read off them.
+
+mod call_tree;
+mod callers;
+mod frames;
+mod graph;
+mod keys;
+mod projection;
+mod table;
+
+use rayon::prelude::*;
+
+pub use call_tree::{CallTree, Group};
+pub use callers::{Edge, Neighbours};
+use frames::Frames;
+pub use frames::Node;
+pub use graph::{Branch, Graph, GraphNode, Threshold};
+use keys::Lookup;
+pub use keys::{Cell, Key, KeyValues};
+use projection::Projection;
+pub use table::{GraphOptions, Row, Table, TableOptions};
+
+use crate::model::{Event, Profile};
+use crate::query::Query;
+
+/// A profile as a query sees it.
+pub struct View<'p> {
+    /// The profile.
+    pub profile: &'p Profile,
+    /// The query.
+    pub query: Query,
+    frames: Frames,
+    lookup: Lookup<'p>,
+    /// One for each wanted event that has samples which count.
+    pub trees: Vec<CallTree>,
+}
+
+impl<'p> View<'p> {
+    /// Selects samples, turns their sites into frames and transforms their stacks.
+    pub fn new(profile: &'p Profile, query: Query) -> Self {
+        let frames = Frames::new(profile, &query);
+        let lookup = Lookup::new(profile);
+        let projection = Projection::new(profile, &query, &frames, &lookup);
+        let mut samples_of_event = vec![Vec::new(); profile.events.len()];
+        for sample in if query.branches { &profile.branches } else { &profile.samples } {
+            samples_of_event[usize::from(sample.event)].push(sample);
+        }
+        let wanted = samples_of_event.par_iter().enumerate().filter(|(event, samples)| {
+            !samples.is_empty() && query.selection.wants_event(&profile.events[*event].name)
+        });
+        let trees = wanted.map(|(event, samples)| projection.call_tree(event, samples));
+        let trees = trees.filter(|tree| tree.counted.samples > 0).collect();
+        Self { profile, query, frames, lookup, trees }
+    }
+
+    /// The event of a tree.
+    pub fn event(&self, tree: &CallTree) -> &'p Event {
+        &self.profile.events[tree.event]
+    }
+}

@@ -1,0 +1,228 @@
+//! Selects samples and carries their stacks of sites over to a tree of frames, transforming them on the way.
+
+use rayon::prelude::*;
+
+use super::call_tree::{CallTree, Ending};
+use super::frames::{Frames, Numbering};
+use super::keys::{KeyValues, Lookup};
+use crate::model::{FunctionId, FunctionKind, Profile, Sample, StackId, Thread, Weight};
+use crate::prefix_tree::PrefixTree;
+use crate::query::{Order, Parent, Query};
+use crate::transform::{Edit, Role, Stage};
+
+/// How far a stack has been carried over.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    node: u32,
+    /// The group that this holds for, counting from 1, above two bits for the stage.
+    stamp: u32,
+}
+
+impl Progress {
+    fn new(node: u32, group: u32, stage: Stage) -> Self {
+        Self { node, stamp: (group + 1) << 2 | stage as u32 }
+    }
+
+    fn group(self) -> u32 {
+        (self.stamp >> 2).wrapping_sub(1)
+    }
+
+    fn stage(self) -> Stage {
+        [Stage::AboveRoot, Stage::Kept, Stage::BelowLast][self.stamp as usize & 3]
+    }
+}
+
+pub(super) struct Projection<'a> {
+    profile: &'a Profile,
+    query: &'a Query,
+    frames: &'a Frames,
+    lookup: &'a Lookup<'a>,
+    shows_thread: Vec<bool>,
+    /// For each stack; empty if all are shown.
+    shows_stack: Vec<bool>,
+    /// For each stack; empty without a `parent` pattern.
+    parents: Vec<Option<FunctionId>>,
+    /// For each function; empty if there are no transforms.
+    roles: Vec<Role>,
+}
+
+/// For each stack, its outermost or innermost function that can be a parent.
+fn find_parents(profile: &Profile, parent: &Parent) -> Vec<Option<FunctionId>> {
+    let matches = |function| parent.pattern.matches(function, &profile[function.module]);
+    let is_parent: Vec<_> = profile.functions.par_iter().map(matches).collect();
+    profile.fold_stacks(None, |above, site| {
+        let mut here =
+            profile.frames_of(site).iter().map(|frame| frame.function).filter(|it| is_parent[it.index()]);
+        match parent.order {
+            Order::Caller => above.or_else(|| here.next()),
+            Order::Callee => here.next_back().or(above),
+        }
+    })
+}
+
+impl<'a> Projection<'a> {
+    pub fn new(profile: &'a Profile, query: &'a Query, frames: &'a Frames, lookup: &'a Lookup<'a>) -> Self {
+        let transforms = &query.transforms;
+        let (mut roles, mut shows_stack) = (Vec::new(), Vec::new());
+        if !transforms.are_empty() {
+            transforms.extend_roles(profile, &mut roles);
+            let with_site = |above, site| {
+                profile.frames_of(site).iter().fold(above, |all, it| all | roles[it.function.index()])
+            };
+            shows_stack.extend(
+                profile.fold_stacks(Role::default(), with_site).into_iter().map(|all| transforms.show(all)),
+            );
+        }
+        let parents = query.parent.as_ref().map_or_else(Vec::new, |parent| find_parents(profile, parent));
+        let shows =
+            |thread: &Thread| query.selection.shows_thread(thread.pid, thread.tid, Some(&thread.comm));
+        Self {
+            profile,
+            query,
+            frames,
+            lookup,
+            shows_thread: profile.threads.iter().map(shows).collect(),
+            shows_stack,
+            parents,
+            roles,
+        }
+    }
+
+    fn counts(&self, sample: &Sample) -> bool {
+        let is_unresolved = || {
+            self.profile
+                .sites_of(sample.stack)
+                .next()
+                .is_some_and(|leaf| self.profile[self.profile.host_of(leaf)].is_unresolved())
+        };
+        self.query.selection.counts(&sample.details)
+            && !(self.query.transforms.hide_unresolved && is_unresolved())
+    }
+
+    fn shows(&self, sample: &Sample) -> bool {
+        let stack = sample.stack.index();
+        sample.stack != StackId::EMPTY
+            && self.shows_thread[sample.thread.index()]
+            && self.shows_stack.get(stack).is_none_or(|&shown| shown)
+            && self
+                .query
+                .parent
+                .as_ref()
+                .is_none_or(|parent| !parent.required || self.parents[stack].is_some())
+    }
+
+    pub fn call_tree(&self, event: usize, samples: &[&Sample]) -> CallTree {
+        let (profile, query) = (self.profile, self.query);
+        let mut counted = Weight::default();
+        let mut groups: Numbering<KeyValues> = Numbering::default();
+        let mut members: Vec<Vec<(StackId, Weight)>> = Vec::new();
+        let thread_decides = query.keys.iter().all(|key| key.is_of_frames() || key.is_of_threads());
+        let mut group_of_thread = vec![None; profile.threads.len()];
+        for sample in samples.iter().filter(|sample| self.counts(sample)) {
+            counted += sample.weight;
+            if !self.shows(sample) {
+                continue;
+            }
+            let known = &mut group_of_thread[sample.thread.index()];
+            let group = known.filter(|_| thread_decides).unwrap_or_else(|| {
+                let parent = self.parents.get(sample.stack.index()).copied().flatten();
+                groups.number(
+                    query
+                        .keys
+                        .iter()
+                        .map(|&key| self.lookup.of_sample(key, profile, query, sample, parent))
+                        .collect(),
+                )
+            });
+            *known = Some(group);
+            members.resize_with(groups.values.len(), Vec::new);
+            members[group as usize].push((sample.stack, sample.weight));
+        }
+
+        let mut tree = PrefixTree::default();
+        let mut progress = vec![Progress::default(); profile.stacks.len()];
+        let mut endings = Vec::with_capacity(members.iter().map(Vec::len).sum());
+        let mut path = Vec::new();
+        for (group, members) in (0..).zip(members) {
+            let start =
+                Progress::new(tree.child(PrefixTree::ROOT, group), group, query.transforms.first_stage());
+            for (stack, weight) in members {
+                let node = self.carry_over(stack, start, &mut progress, &mut path, &mut tree);
+                let is_marker = |node: u32| {
+                    let frame = &self.frames.all[tree.nodes()[node as usize].label as usize];
+                    profile[frame.function].kind == FunctionKind::Marker
+                };
+                let is_bare = !self.roles.is_empty() && (node == start.node || is_marker(node));
+                endings.push(Ending {
+                    node: if is_bare { tree.child(node, self.frames.hidden) } else { node },
+                    weight,
+                });
+            }
+        }
+        drop(progress);
+        CallTree::new(event, counted, groups.values, tree.into_nodes(), endings, self.frames)
+    }
+
+    /// The node of a stack. Only the part that no earlier stack of the group shares is walked.
+    #[inline]
+    fn carry_over(
+        &self,
+        stack: StackId,
+        start: Progress,
+        progress: &mut [Progress],
+        path: &mut Vec<StackId>,
+        tree: &mut PrefixTree,
+    ) -> u32 {
+        let profile = self.profile;
+        let mut at = stack;
+        let mut state = loop {
+            match progress.get(at.index()) {
+                None => break start,
+                Some(known) if known.group() == start.group() => break *known,
+                Some(_) => {
+                    path.push(at);
+                    at = self.caller_of(at);
+                }
+            }
+        };
+        while let Some(stack) = path.pop() {
+            for &frame in self.frames.of_site(profile, profile[stack].site) {
+                state = match self.roles.is_empty() {
+                    true => Progress { node: tree.child(state.node, frame), ..state },
+                    false => self.transform(state, frame, start.node, tree),
+                };
+            }
+            progress[stack.index()] = state;
+        }
+        state.node
+    }
+
+    /// A sampled address that merely skidded within its function takes the place of the chain's first.
+    #[inline]
+    fn caller_of(&self, stack: StackId) -> StackId {
+        let (profile, node) = (self.profile, self.profile[stack]);
+        match profile.stacks.get(node.caller.index()) {
+            Some(above)
+                if profile[node.site].is_detached
+                    && profile.host_of(above.site) == profile.host_of(node.site) =>
+            {
+                above.caller
+            }
+            _ => node.caller,
+        }
+    }
+
+    fn transform(&self, state: Progress, frame: u32, group_node: u32, tree: &mut PrefixTree) -> Progress {
+        let function = |frame: u32| self.frames.all[frame as usize].function;
+        let (above, mut stage) = (tree.nodes()[state.node as usize], state.stage());
+        let recurses = state.node != group_node && function(above.label) == function(frame);
+        let role = self.roles[function(frame).index()];
+        let node = match self.query.transforms.edit(&mut stage, role, recurses, self.frames.is_inlined(frame))
+        {
+            Edit::Drop => state.node,
+            Edit::Keep => tree.child(state.node, frame),
+            Edit::Replace => tree.child(above.parent, frame),
+        };
+        Progress::new(node, state.group(), stage)
+    }
+}
