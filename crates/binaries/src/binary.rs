@@ -11,7 +11,7 @@ use crate::elf::{Elf, Load};
 use crate::plt::Plt;
 use crate::search::{Attempt, Finder, Search};
 use crate::symbols::{Symbol, SymbolTable};
-use crate::unwind::UnwindTables;
+use crate::unwind::{SIGRETURN_CODE, UnwindTables};
 
 /// The page sizes that Linux uses.
 const PAGE_SIZES: [u64; 3] = [4 << 10, 16 << 10, 64 << 10];
@@ -141,7 +141,15 @@ impl<'s> Binary<'s> {
             return plt.symbol_at(address, |resolver| self.symbol_table().indirect_function_at(resolver));
         }
         let table = self.symbol_table();
-        let mut symbol = table.symbol_at(address)?;
+        let symbol = table.symbol_at(address);
+        // A signal handler returns to the first byte of a trampoline, and is looked up one byte earlier.
+        let next = address.wrapping_add(1);
+        if symbol.as_ref().is_none_or(|symbol| symbol.addresses.end == next) && self.returns_from_signal(next)
+        {
+            return table.symbol_at(next).map(|trampoline| Symbol { same_until: next, ..trampoline });
+        }
+        let mut symbol = symbol?;
+        symbol.same_until = symbol.same_until.min(symbol.addresses.end - 1);
         if !symbol.is_sized {
             if self.unwind_range(address).is_some_and(|range| range.start > symbol.addresses.start) {
                 return None;
@@ -151,6 +159,12 @@ impl<'s> Binary<'s> {
             }
         }
         Some(symbol)
+    }
+
+    fn returns_from_signal(&self, address: u64) -> bool {
+        SIGRETURN_CODE
+            .iter()
+            .any(|&code| self.bytes(address..address.wrapping_add(code.len() as u64)) == Some(code))
     }
 
     /// Whether the source file with this [`SymbolName::unit`](crate::SymbolName::unit) has a local symbol `name`.

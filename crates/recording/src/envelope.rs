@@ -48,6 +48,10 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    pub fn times_every_record(&self) -> bool {
+        self.trailer_time.is_some()
+    }
+
     pub fn of(event: &Event) -> Self {
         let has = |field| event.fields.contains(field);
         let after = |field, earlier| has(field).then(|| span(event, Field::IDENTIFIER | Field::IP | earlier));

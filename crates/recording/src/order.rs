@@ -213,7 +213,10 @@ impl Recording {
                 Ok(mut envelope) => {
                     envelope.chunk = chunks.hold(chunk);
                     *latest = envelope.time.max(*latest);
-                    if envelope.time == 0 { ready.push_back(envelope) } else { held.push(envelope) }
+                    // Mappings without times can only be placed among the samples by their order in the file.
+                    let has_time =
+                        envelope.time != 0 && layouts[usize::from(envelope.event)].times_every_record();
+                    if has_time { held.push(envelope) } else { ready.push_back(envelope) }
                 }
                 Err(Unreadable::UnknownEvent) => statistics.unattributed += 1,
                 Err(Unreadable::TooShort) => {

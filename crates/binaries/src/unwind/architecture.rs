@@ -6,6 +6,9 @@ use super::rule::{Row, Step};
 
 /// `mov x8, #__NR_rt_sigreturn; svc #0`
 const AARCH64_SIGRETURN: [u8; 8] = [0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4];
+/// That, and x86-64's `mov $__NR_rt_sigreturn, %rax; syscall`.
+pub(crate) const SIGRETURN_CODE: [&[u8]; 2] =
+    [&AARCH64_SIGRETURN, &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05]];
 /// Where `uc_mcontext.regs` lies in the kernel's `rt_sigframe`.
 const AARCH64_SAVED_REGISTERS: i64 = 312;
 const AARCH64_PC: Register = Register(32);

@@ -5,6 +5,7 @@ mod rule;
 mod tables;
 
 pub use architecture::Architecture;
+pub(crate) use architecture::SIGRETURN_CODE;
 pub use rule::{Row, Rule, Step};
 pub(crate) use tables::UnwindTables;
 pub use tables::Workspace;

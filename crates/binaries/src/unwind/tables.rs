@@ -204,7 +204,7 @@ impl<'s> Binary<'s> {
         let entry = self.files.any().map(|elf| elf.file.entry()).filter(|&entry| entry != 0);
         let in_entry_code = entry.is_some_and(|entry| {
             let same_function =
-                || self.symbol_at(address).is_none_or(|it| !it.is_sized || it.addresses.contains(&entry));
+                || self.symbol_at(address).is_none_or(|it| !it.is_sized || it.names[0].text == "_start");
             address.wrapping_sub(entry) < ENTRY_CODE_SIZE && same_function()
         });
         if in_entry_code { Rule::Outermost } else { Rule::Missing }

@@ -168,7 +168,7 @@ impl<'s> ModuleNamer<'s> {
                 }
             };
             let symbol_offset =
-                address.zip(symbol).map_or(0, |(address, start)| address.wrapping_sub(start) as u32);
+                address.zip(symbol).map_or(0, |(address, start)| address.saturating_sub(start) as u32);
             let folded = symbol.filter(|start| key.variant == 0 && self.folded.contains_key(start));
             let address = address.filter(|_| binary.is_some()).unwrap_or(key.offset);
             named.push(NamedSite { address, symbol_offset, folded, frames: [(host as u32, None)].into() });

@@ -240,7 +240,8 @@ impl<'s> Run<'_, '_, 's> {
                 is_exact: row.is_signal_frame,
                 knows_stack_pointer: true,
             }),
-            None if row.is_signal_frame => Err(Cut::CopyTooSmall),
+            // Only a real signal frame has that rule; OCaml marks its stack switches as signal frames too.
+            None if has_own_rule => Err(Cut::CopyTooSmall),
             None if self.unreachable_frame(index) == Cut::StackSwitch => Err(Cut::StackSwitch),
             None => Err(self.miss(cfa)),
         }
