@@ -161,6 +161,21 @@ impl<'s> Binary<'s> {
         Some(symbol)
     }
 
+    /// An address from which all code up to `address` has one name. It reads no name to find that.
+    pub fn same_name_since(&self, address: u64) -> Option<u64> {
+        // One byte on, so that the last byte before a signal trampoline stands for itself.
+        let next = address
+            .checked_add(1)
+            .filter(|_| self.plt.as_ref().is_none_or(|plt| plt.section_of(address).is_none()))?;
+        match self.symbol_table().nearest(next) {
+            Some((start, true)) => Some(start).filter(|&start| start <= address),
+            nearest => {
+                let range = self.unwind_range(address).filter(|range| range.contains(&next))?;
+                nearest.is_none_or(|(start, _)| start < range.start).then_some(range.start)
+            }
+        }
+    }
+
     fn returns_from_signal(&self, address: u64) -> bool {
         SIGRETURN_CODE
             .iter()

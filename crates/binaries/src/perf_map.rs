@@ -62,6 +62,12 @@ impl<'s> PerfMap<'s> {
         self.entries.push((addresses, name));
     }
 
+    /// Where the entry that covers `address` starts, or where it shows again behind a later one.
+    pub fn entry_start(&self, address: u64) -> Option<u64> {
+        let (&start, &(end, _)) = self.visible.range(..=address).next_back()?;
+        (address < end).then_some(start)
+    }
+
     /// The entry that covers `address`.
     pub fn symbol_at(&self, address: u64) -> Option<Symbol<'s>> {
         let (_, &(end, entry)) = self.visible.range(..=address).next_back()?;

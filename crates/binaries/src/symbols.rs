@@ -138,6 +138,14 @@ impl<'s> SymbolTable<'s> {
         first..first + self.entries[first..].iter().take_while(|entry| entry.start == start).count()
     }
 
+    /// The start of the last symbol at or below `address`, and whether it reaches that far with all its aliases.
+    pub fn nearest(&self, address: u64) -> Option<(u64, bool)> {
+        let below = &self.entries[..self.entries.partition_point(|entry| entry.start <= address)];
+        let last = below.last()?;
+        let aliases = below.iter().rev().take_while(|entry| entry.start == last.start);
+        Some((last.start, aliases.filter(|entry| entry.size > 0).map(Entry::end).min() > Some(address)))
+    }
+
     /// A symbol with a size wins over a label inside it. A label reaches to the next symbol of its section.
     pub fn symbol_at(&self, address: u64) -> Option<Symbol<'s>> {
         let next = self.entries.partition_point(|entry| entry.start <= address);

@@ -159,7 +159,7 @@ fn module_finding<'s>(
             };
             ModuleFinding { source, attempts: kernel.attempts.clone() }
         }
-        Kind::Jit(pid) => match (tracker.jitdumps.get(&pid), &named.perf_map) {
+        Kind::Jit(pid) => match (tracker.jitdumps.get(&pid), module.perf_map.get()) {
             (Some(JitDumpState::Timed), _) => plain(ModuleSource::JitDump { is_timed: true }),
             (Some(JitDumpState::Untimed), _) => plain(ModuleSource::JitDump { is_timed: false }),
             (_, Some(Ok(map))) => {

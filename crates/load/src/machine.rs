@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use perfread_binaries::unwind::Architecture;
-use perfread_binaries::{Binary, BuildId, Kernel, Search, Storage, Wanted, WantedKernel};
+use perfread_binaries::{Attempt, Binary, BuildId, Kernel, PerfMap, Search, Storage, Wanted, WantedKernel};
 use perfread_profile::Level;
 use perfread_recording::Recording;
 
@@ -38,6 +38,7 @@ pub(crate) struct Module<'s> {
     /// The file offset and length of its first executable mapping.
     pub text: OnceLock<(u64, u64)>,
     pub binary: OnceLock<Binary<'s>>,
+    pub perf_map: OnceLock<Result<PerfMap<'s>, Attempt>>,
 }
 
 pub(crate) struct Machine<'s> {
@@ -94,6 +95,10 @@ impl<'s> Machine<'s> {
             }
         };
         matches!(module.kind, Kind::File | Kind::Vdso).then(|| module.binary.get_or_init(find))
+    }
+
+    pub fn perf_map<'m>(&self, module: &'m Module<'s>, pid: i32) -> &'m Result<PerfMap<'s>, Attempt> {
+        module.perf_map.get_or_init(|| self.search.find_perf_map(self.storage, pid))
     }
 
     pub fn find(&self, path: &str, build_id: Option<&BuildId>, text: (u64, u64)) -> Binary<'s> {

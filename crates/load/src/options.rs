@@ -11,6 +11,8 @@ pub struct Needs {
     pub depth: usize,
     /// Inlined functions.
     pub inlines: bool,
+    /// The very instruction of each frame. Otherwise any other with the same names may stand in for it.
+    pub addresses: bool,
     /// Source lines.
     pub lines: bool,
     /// The declaration of every function, not only of those that need telling apart.

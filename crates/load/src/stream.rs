@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::findings::Findings;
 use crate::machine::Machine;
 use crate::name::Namer;
-use crate::options::Options;
+use crate::options::{Needs, Options};
 use crate::track::Tracker;
 use crate::walk::Walker;
 use crate::workers::{Crew, Sink, Visit};
@@ -63,7 +63,9 @@ pub fn stream<E: From<Error>>(
     options: Options,
     mut consume: impl FnMut(&Profile, &[Trace]) -> Result<(), E>,
 ) -> Result<(Profile, Findings), E> {
-    let options = Options { naming: Naming { streaming: true, ..options.naming }, ..options };
+    let (naming, needs) =
+        (Naming { streaming: true, ..options.naming }, Needs { addresses: true, ..options.needs });
+    let options = Options { naming, needs, ..options };
     let machine = Machine::new(&recording, options.search, storage);
     let tracker = Tracker::new(recording, &machine, options.selection);
     let mut crew = Crew::<Traces>::new(tracker, &machine, options);

@@ -53,6 +53,7 @@ impl<'s, S: Sink> Worker<'_, 's, S> {
         for task in job.tasks.iter().filter(|task| wants_event[usize::from(task.event)]) {
             let (context, envelope) =
                 (&job.contexts[task.context as usize], &job.batch.envelopes()[task.record as usize]);
+            job.batch.prefetch(task.record as usize + 2, if options.needs.depth > 1 { 1024 } else { 64 });
             let Some(sample) = job.batch.sample(task.record as usize) else {
                 self.tally.malformed += 1;
                 continue;
@@ -103,7 +104,7 @@ pub(crate) struct Crew<'m, 's, S> {
 impl<'m, 's, S: Sink> Crew<'m, 's, S> {
     pub fn new(tracker: Tracker<'m, 's>, machine: &'m Machine<'s>, options: Options<'m>) -> Self {
         let worker = |_| Worker {
-            walker: Walker::new(machine, options.needs.depth),
+            walker: Walker::new(machine, options.needs),
             sink: S::default(),
             tally: Tally::default(),
         };

@@ -13,7 +13,8 @@ fn is_unsafe(letter: char) -> bool {
 /// `text` with control characters spelled out, so that a name from a recording cannot drive a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     // Without an early exit the compiler can check many bytes at once.
-    let is_plain_ascii = text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte));
+    let is_plain_ascii =
+        text.bytes().fold(0, |worst, byte| byte.wrapping_sub(b' ').max(worst)) <= b'~' - b' ';
     if is_plain_ascii || !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::chunk::Chunk;
 use crate::envelope::Envelope;
 use crate::header::Header;
+use crate::prefetch::prefetch;
 use crate::record::Record;
 use crate::sample::Sample;
 
@@ -150,6 +151,15 @@ impl Batch {
     #[inline]
     fn body(&self, record: &Envelope) -> &[u8] {
         body(&self.chunks[record.chunk as usize], record)
+    }
+
+    /// Starts loading the first `length` bytes of the record at `index`, if there is one, and its end.
+    #[inline]
+    pub fn prefetch(&self, index: usize, length: usize) {
+        if let Some(body) = self.records.get(index).map(|record| self.body(record)) {
+            prefetch(body, 0, length);
+            prefetch(body, body.len().saturating_sub(1), 1);
+        }
     }
 
     /// Parses the sample at `index`. Gives `None` if it is malformed.

@@ -123,7 +123,9 @@ impl<'a> Words<'a> {
         self.words.iter().map(move |word| order.u64(word, 0).unwrap_or_default())
     }
 
-    pub(crate) fn first(self, count: usize) -> Self {
-        Self { words: &self.words[..count.min(self.len())], ..self }
+    /// Splits off the first `count` words.
+    #[inline]
+    pub(crate) fn take(&mut self, count: usize) -> Self {
+        Self { words: self.words.split_off(..count).unwrap_or_default(), order: self.order }
     }
 }

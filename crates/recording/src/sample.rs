@@ -47,27 +47,15 @@ pub struct Sample<'a> {
     rest: Cursor<'a>,
 }
 
-/// An element of a recorded call chain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChainEntry {
-    /// The addresses that follow have this privilege level.
-    Context(CpuMode),
-    /// The interrupted instruction if it is the first of its context, otherwise a return address.
-    Address(u64),
-}
-
-impl ChainEntry {
-    #[inline(always)]
-    fn of(word: u64) -> Self {
-        Self::Context(match word {
-            ..constants::PERF_CONTEXT_MAX => return Self::Address(word),
-            constants::PERF_CONTEXT_KERNEL => CpuMode::Kernel,
-            constants::PERF_CONTEXT_USER | CONTEXT_USER_DEFERRED => CpuMode::User,
-            constants::PERF_CONTEXT_HV => CpuMode::Hypervisor,
-            constants::PERF_CONTEXT_GUEST_KERNEL => CpuMode::GuestKernel,
-            constants::PERF_CONTEXT_GUEST_USER => CpuMode::GuestUser,
-            _ => CpuMode::Unknown,
-        })
+/// The privilege level that a marker in a call chain announces.
+fn context_of(marker: u64) -> CpuMode {
+    match marker {
+        constants::PERF_CONTEXT_KERNEL => CpuMode::Kernel,
+        constants::PERF_CONTEXT_USER | CONTEXT_USER_DEFERRED => CpuMode::User,
+        constants::PERF_CONTEXT_HV => CpuMode::Hypervisor,
+        constants::PERF_CONTEXT_GUEST_KERNEL => CpuMode::GuestKernel,
+        constants::PERF_CONTEXT_GUEST_USER => CpuMode::GuestUser,
+        _ => CpuMode::Unknown,
     }
 }
 
@@ -138,7 +126,7 @@ impl<'a> Sample<'a> {
         let mut cookie = None;
         if chain.len() >= 2 && chain.get(chain.len() - 2) == Some(CONTEXT_USER_DEFERRED) {
             cookie = chain.get(chain.len() - 1);
-            chain = chain.first(chain.len() - 1);
+            chain = chain.take(chain.len() - 1);
         }
         if has(Field::RAW) {
             let size = body.u32()?;
@@ -183,10 +171,21 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// The call chain that the kernel recorded, leaf first. It starts in user context.
+    /// The call chain that the kernel recorded, leaf first, in runs of one privilege level.
+    /// A run starts with an interrupted instruction, and the rest are return addresses.
     #[inline]
-    pub fn chain(&self) -> impl Iterator<Item = ChainEntry> + use<'a> {
-        self.chain.iter().chain(self.deferred_chain.iter()).map(ChainEntry::of)
+    pub fn chain(&self) -> impl Iterator<Item = (CpuMode, Words<'a>)> + use<'a> {
+        let (mut rest, mut deferred) = (self.chain, self.deferred_chain);
+        std::iter::from_fn(move || {
+            if rest.is_empty() {
+                rest = std::mem::take(&mut deferred);
+            }
+            let is_marker = |word: u64| word >= constants::PERF_CONTEXT_MAX;
+            let marker = Some(rest.get(0)?).filter(|&word| is_marker(word));
+            rest.take(marker.is_some().into());
+            let length = rest.iter().position(is_marker).unwrap_or(rest.len());
+            Some((marker.map_or(CpuMode::User, context_of), rest.take(length)))
+        })
     }
 
     /// The id and the running total of each counter that was read with the sample (`:S`).

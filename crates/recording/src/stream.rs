@@ -9,8 +9,10 @@ use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 use crate::bytes::ByteOrder;
 use crate::chunk::{Chunk, Input, OWNED_CHUNK};
 use crate::error::Damage;
+use crate::prefetch::prefetch;
 
 const RECORD_HEADER_SIZE: usize = 8;
+const SMALL_RECORD: usize = 1200;
 const TRACING_DATA: u32 = 66;
 const FINISHED_ROUND: u32 = 68;
 pub(crate) const AUXTRACE: u32 = 71;
@@ -81,6 +83,11 @@ impl Position {
             let (offset, end) = (at + RECORD_HEADER_SIZE, at + usize::from(size));
             let Some(body) = bytes.get(offset..end) else { return Pause::NeedsBytes };
             self.offset = end;
+            // Small records are all read. Large ones have nearly one size, which tells where later ones start.
+            match body.len() {
+                ..SMALL_RECORD => prefetch(bytes, at + 4 * SMALL_RECORD, size.into()),
+                _ => prefetch(bytes, at + 4 * usize::from(size) - 64, 256),
+            }
             visit(&self.chunk, Framed { kind, misc, body, offset });
             match kind {
                 ..TRACING_DATA => {}

@@ -12,12 +12,13 @@ use super::functions::Outline;
 use crate::elf::{Elf, Reader};
 use crate::storage::Storage;
 
+type LazyUnit<'s> = OnceLock<Option<Box<Unit<'s>>>>;
 type Sections<'s> = Arc<gimli::Dwarf<Reader<'s>>>;
 
 /// The units of one `.debug_info` section.
 pub(super) struct Units<'s> {
     pub sections: Sections<'s>,
-    slots: Vec<(UnitHeader<Reader<'s>>, OnceLock<Option<Box<Unit<'s>>>>)>,
+    slots: Vec<(UnitHeader<Reader<'s>>, LazyUnit<'s>)>,
 }
 
 impl<'s> Units<'s> {

@@ -347,6 +347,7 @@ impl Report {
             depth: if needs_stacks { usize::MAX } else { 1 },
             inlines: needs_stacks || query.self_to_inlined,
             time: query.keys.contains(&Key::Time).then_some(self.time_quantum),
+            addresses: self.branch_stack || query.keys.contains(&Key::Address),
             cpu: query.keys.contains(&Key::Cpu),
             cgroup: query.keys.contains(&Key::Cgroup),
             branches: self.branch_stack,

@@ -94,8 +94,8 @@ impl<'m, 's> Namer<'m, 's> {
         runs.sort_unstable();
         self.ids.reserve(runs.iter().map(|run| run.2).sum::<usize>() / workers.len());
         for (_, worker, count) in runs {
-            for &key in &workers[worker].keys[self.ids_of_workers[worker].len()..][..count] {
-                let id = self.number(key);
+            for &site in &workers[worker].stand_ins[self.ids_of_workers[worker].len()..][..count] {
+                let id = self.number(workers[worker].keys[site as usize]);
                 self.ids_of_workers[worker].push(id);
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use perfread_binaries::{Attempt, Binary, Binding, Declaration, PerfMap, Position, Scopes, Symbol};
+use perfread_binaries::{Binary, Binding, Declaration, Position, Scopes, Symbol};
 use perfread_demangle::{Language, Name};
 use perfread_profile::names::{FunctionSet, Naming, Origin, Place, Sighting, Source};
 use perfread_profile::{Function, FunctionId, FunctionKind, SiteId};
@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::folding::functions_at;
 use super::sources::Symbols;
-use crate::machine::{Kind, Machine, Module};
+use crate::machine::{Machine, Module};
 use crate::options::Needs;
 use crate::track::Modules;
 use crate::walk::SiteKey;
@@ -52,7 +52,6 @@ struct NewSymbol<'s> {
 
 pub(crate) struct ModuleNamer<'s> {
     pub module: Arc<Module<'s>>,
-    pub perf_map: Option<Result<PerfMap<'s>, Attempt>>,
     pub(super) folded: HashMap<u64, Vec<&'s str>>,
     /// What the profile calls each of `functions`.
     pub(super) function_ids: Vec<FunctionId>,
@@ -82,7 +81,6 @@ impl<'s> ModuleNamer<'s> {
     pub fn new(module: Arc<Module<'s>>, naming: Naming) -> Self {
         Self {
             module,
-            perf_map: None,
             folded: HashMap::default(),
             function_ids: Vec::new(),
             naming,
@@ -109,11 +107,7 @@ impl<'s> ModuleNamer<'s> {
         needs: Needs,
     ) {
         let module = self.module.clone();
-        let mut perf_map = self.perf_map.take();
-        if let (Kind::Jit(pid), true) = (&module.kind, sites.iter().any(|(key, _)| key.variant == 0)) {
-            perf_map.get_or_insert_with(|| machine.search.find_perf_map(machine.storage, *pid));
-        }
-        let symbols = Symbols::of(&module, module_name, machine, modules, &perf_map);
+        let symbols = Symbols::of(&module, module_name, machine, modules);
         let binary = symbols.binary();
         let addresses: Vec<_> = sites.iter().map(|&(key, _)| symbols.address(key)).collect();
 
@@ -189,7 +183,6 @@ impl<'s> ModuleNamer<'s> {
             )
         });
         (self.new_functions, self.named) = (new_functions.collect(), named);
-        self.perf_map = perf_map;
     }
 
     fn new_symbols(

@@ -1,6 +1,6 @@
 //! Where the symbols of each kind of module come from.
 
-use perfread_binaries::{Attempt, Binary, Binding, Kallsyms, PerfMap, Symbol};
+use perfread_binaries::{Binary, Binding, Kallsyms, Symbol};
 
 use crate::machine::{Kind, Machine, Module};
 use crate::track::{GeneratedName, Modules};
@@ -12,7 +12,7 @@ pub(super) enum Symbols<'a, 's> {
     Binary(&'a Binary<'s>, Option<u64>),
     /// With what to add to an offset, and the kernel module's name.
     Kallsyms(&'a Kallsyms<'s>, u64, Option<&'a str>),
-    Jit(&'a Machine<'s>, &'a Modules<'s>, Option<&'a PerfMap<'s>>),
+    Jit(&'a Machine<'s>, &'a Modules<'s>, &'a Module<'s>, i32),
     /// The whole module is one function.
     Single(&'s str),
 }
@@ -23,14 +23,13 @@ impl<'a, 's> Symbols<'a, 's> {
         name: &'a str,
         machine: &'a Machine<'s>,
         modules: &'a Modules<'s>,
-        perf_map: &'a Option<Result<PerfMap<'s>, Attempt>>,
     ) -> Self {
         match &module.kind {
             Kind::Nameless => Self::None,
             Kind::File | Kind::Vdso => {
                 machine.binary(module).map_or(Self::None, |binary| Self::Binary(binary, None))
             }
-            Kind::Jit(_) => Self::Jit(machine, modules, perf_map.as_ref().and_then(|map| map.as_ref().ok())),
+            Kind::Jit(pid) => Self::Jit(machine, modules, module, *pid),
             Kind::KernelSymbol => Self::Single(machine.storage.keep_text(module.path.clone())),
             Kind::Kernel => match (&machine.kernel().vmlinux, &machine.kernel().kallsyms) {
                 (Some((image, shift)), _) => Self::Binary(image, Some(*shift)),
@@ -68,8 +67,10 @@ impl<'a, 's> Symbols<'a, 's> {
             Self::Binary(binary, _) => binary.symbol_at(address),
             Self::Kallsyms(list, _, module) => list.symbol_at(address, module),
             Self::Single(name) => Some(Symbol::new(0..u64::MAX, name, Binding::Global)),
-            Self::Jit(_, _, map) if variant == 0 => map?.symbol_at(address),
-            Self::Jit(machine, modules, _) => {
+            Self::Jit(machine, _, module, pid) if variant == 0 => {
+                machine.perf_map(module, pid).as_ref().ok()?.symbol_at(address)
+            }
+            Self::Jit(machine, modules, ..) => {
                 let code = &modules.generated[variant as usize - 1];
                 let name = match &code.name {
                     GeneratedName::Known(name) => name,

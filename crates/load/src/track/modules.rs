@@ -1,7 +1,7 @@
 //! Decides which module a mapping belongs to.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use perfread_binaries::{BuildId, WantedKernel};
@@ -61,8 +61,17 @@ impl<'s> Modules<'s> {
 
     fn add(&mut self, path: &str, kind: Kind, level: Level) -> u32 {
         let index = self.all.len() as u32;
-        let (build_id, text, binary) = (OnceLock::new(), OnceLock::new(), OnceLock::new());
-        self.all.push(Arc::new(Module { index, path: path.into(), kind, level, build_id, text, binary }));
+        let (build_id, text, binary, perf_map) = Default::default();
+        self.all.push(Arc::new(Module {
+            index,
+            path: path.into(),
+            kind,
+            level,
+            build_id,
+            text,
+            binary,
+            perf_map,
+        }));
         index
     }
 

@@ -5,12 +5,13 @@ mod unwind;
 
 use perfread_binaries::unwind::{Architecture, Rule};
 use perfread_profile::{Cut, Level, SiteId, TraceFrame};
-use perfread_recording::{ByteOrder, ChainEntry, CpuMode, Sample};
+use perfread_recording::{ByteOrder, CpuMode, Sample};
 
 pub(crate) use sites::{MARKERS, SiteKey, Sites};
 use unwind::{Unwinder, Visited, link_register_is_live};
 
 use crate::machine::Machine;
+use crate::options::Needs;
 use crate::track::Context;
 
 /// A stack copy holds 8,191 return addresses at most; this also bounds a damaged one.
@@ -26,6 +27,24 @@ fn level_of(mode: CpuMode) -> Level {
     }
 }
 
+#[inline(always)]
+fn frame<'s>(
+    sites: &mut Sites<'_, 's>,
+    context: &Context<'s>,
+    level: Level,
+    address: u64,
+    is_return: bool,
+) -> TraceFrame {
+    let site = match level {
+        Level::User | Level::Kernel => {
+            let space = if level == Level::User { &context.user } else { &context.kernel };
+            sites.find(space, level, address, is_return).stand_in
+        }
+        _ => sites.unmapped(level, address),
+    };
+    TraceFrame { address, site: SiteId(site), is_past: is_return }
+}
+
 pub(crate) struct Walker<'m, 's> {
     pub sites: Sites<'m, 's>,
     /// The last stack, leaf first. The first frame is always the sampled address.
@@ -37,31 +56,21 @@ pub(crate) struct Walker<'m, 's> {
 }
 
 impl<'m, 's> Walker<'m, 's> {
-    pub fn new(machine: &'m Machine<'s>, depth: usize) -> Self {
+    pub fn new(machine: &'m Machine<'s>, needs: Needs) -> Self {
         Self {
-            sites: Sites::new(machine),
+            sites: Sites::new(machine, needs),
             frames: Vec::new(),
             cut: None,
             visited: Vec::new(),
-            depth: depth.clamp(1, DEEPEST_STACK),
+            depth: needs.depth.clamp(1, DEEPEST_STACK),
         }
-    }
-
-    #[inline(always)]
-    fn frame(&mut self, context: &Context<'s>, level: Level, address: u64, is_return: bool) -> TraceFrame {
-        let site = match level {
-            Level::User => self.sites.find(&context.user, level, address, is_return).site(),
-            Level::Kernel => self.sites.find(&context.kernel, level, address, is_return).site(),
-            _ => self.sites.unmapped(level, address),
-        };
-        TraceFrame { address, site: SiteId(site), is_past: is_return }
     }
 
     /// An end of a branch. Those have no level of their own, so the address decides.
     pub fn branch_end(&mut self, context: &Context<'s>, address: u64) -> TraceFrame {
         let in_kernel =
             address >> 63 != 0 || context.kernel.get(address).is_some_and(|mapped| mapped.start != 0);
-        self.frame(context, if in_kernel { Level::Kernel } else { Level::User }, address, false)
+        frame(&mut self.sites, context, if in_kernel { Level::Kernel } else { Level::User }, address, false)
     }
 
     #[inline]
@@ -69,7 +78,7 @@ impl<'m, 's> Walker<'m, 's> {
         self.frames.clear();
         self.cut = None;
         let level = level_of(sample.mode);
-        let sampled = self.frame(context, level, sample.ip, false);
+        let sampled = frame(&mut self.sites, context, level, sample.ip, false);
         if self.depth > 1 && matches!(level, Level::User | Level::Kernel | Level::Hypervisor) {
             self.add_callers(sample, context, order);
         }
@@ -95,12 +104,11 @@ impl<'m, 's> Walker<'m, 's> {
             self.frames.truncate(first_user.map_or(usize::MAX, |first| first + 1));
             self.cut = None;
             if first_user.is_none() && sample.mode == CpuMode::User {
-                let sampled = self.frame(context, Level::User, sample.ip, false);
+                let sampled = frame(&mut self.sites, context, Level::User, sample.ip, false);
                 self.frames.push(sampled);
             }
             for call in sample.branches.iter().filter(|call| call.from != 0) {
-                let frame = self.frame(context, Level::User, call.from, false);
-                self.frames.push(frame);
+                self.frames.push(frame(&mut self.sites, context, Level::User, call.from, false));
             }
             return;
         }
@@ -131,26 +139,20 @@ impl<'m, 's> Walker<'m, 's> {
     /// Adds the chain that the kernel recorded, and gives the position of its first user frame.
     #[inline]
     fn add_chain(&mut self, sample: &Sample, context: &Context<'s>) -> Option<usize> {
-        let (mut level, mut is_return, mut first_user) = (Level::User, false, None);
-        for entry in sample.chain() {
-            match entry {
-                ChainEntry::Address(address) => {
-                    if !is_return && level == Level::User {
-                        first_user.get_or_insert(self.frames.len());
-                    }
-                    let frame = self.frame(context, level, address, is_return);
-                    self.frames.push(frame);
-                    is_return = true;
-                }
-                ChainEntry::Context(mode @ (CpuMode::Kernel | CpuMode::User | CpuMode::Hypervisor)) => {
-                    (level, is_return) = (level_of(mode), false);
-                }
-                // Nothing says whose addresses follow.
-                ChainEntry::Context(_) => {
-                    self.frames.clear();
-                    return None;
-                }
+        let mut first_user = None;
+        for (mode, addresses) in sample.chain() {
+            let level = level_of(mode);
+            let Some(interrupted) = addresses.get(0) else { continue };
+            if !matches!(mode, CpuMode::Kernel | CpuMode::User | CpuMode::Hypervisor) {
+                // Nothing says whose addresses these are.
+                self.frames.clear();
+                return None;
             }
+            first_user = first_user.or((level == Level::User).then_some(self.frames.len()));
+            let sites = &mut self.sites;
+            self.frames.push(frame(sites, context, level, interrupted, false));
+            self.frames
+                .extend(addresses.iter().skip(1).map(|address| frame(sites, context, level, address, true)));
         }
         // A deferred user chain has the limit to itself.
         let limit = usize::from(sample.event.max_stack);
@@ -173,7 +175,7 @@ impl<'m, 's> Walker<'m, 's> {
             .and_then(|link| sample.registers?.get(architecture.perf_number(link)?));
         let Some(link) = link.map(|link| link & context.user.address_mask()) else { return };
         let leaf = self.sites.find(&context.user, Level::User, self.frames[first].address, false);
-        let is_caller = match self.sites.rule(leaf.site(), architecture) {
+        let is_caller = match self.sites.rule(leaf, architecture) {
             Rule::Step(step) => step.return_address_at == 0,
             Rule::Missing => {
                 self.frames.get(first + 1).is_none_or(|next| next.address != link)
@@ -182,7 +184,7 @@ impl<'m, 's> Walker<'m, 's> {
             Rule::Outermost | Rule::Complex => false,
         };
         if is_caller && link != 0 {
-            let caller = self.frame(context, Level::User, link, true);
+            let caller = frame(&mut self.sites, context, Level::User, link, true);
             self.frames.insert(first + 1, caller);
         }
     }

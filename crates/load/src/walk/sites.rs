@@ -1,13 +1,17 @@
 //! One worker's sites: a number for each place in a module, and its unwind rule, computed once.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use hashbrown::hash_table::{Entry, HashTable};
 use perfread_binaries::Binary;
 use perfread_binaries::unwind::{Architecture, Row, Rule, Workspace};
 use perfread_profile::{Cut, Level};
 
-use crate::machine::{Machine, Module};
+use crate::machine::{Kind, Machine, Module};
+use crate::options::Needs;
 use crate::track::{Mapped, Space, unmapped_module};
 
 const CACHE_BITS: u32 = 14;
@@ -32,21 +36,27 @@ struct Cached {
     found: Found,
 }
 
-/// A site, and in the top bit whether it is outside all executable mappings.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Found(u32);
+/// What is at an address.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Found {
+    /// The site that goes into stacks. Where a whole function has the same names, one site stands in for all
+    /// of it, which makes far fewer distinct stacks.
+    pub stand_in: u32,
+    /// The very site, and in the top bit whether it is outside all executable mappings.
+    tagged: u32,
+}
 
 impl Found {
     const NO_CODE: u32 = 1 << 31;
 
     #[inline]
     pub fn site(self) -> u32 {
-        self.0 & !Self::NO_CODE
+        self.tagged & !Self::NO_CODE
     }
 
     #[inline]
     pub fn is_code(self) -> bool {
-        self.0 & Self::NO_CODE == 0
+        self.tagged & Self::NO_CODE == 0
     }
 }
 
@@ -55,7 +65,10 @@ pub(crate) struct Sites<'m, 's> {
     cache: Box<[Cached; 1 << CACHE_BITS]>,
     /// The mapping last found in a space, which the next miss is usually in too.
     latest: Option<(u32, Mapped<'s>)>,
-    ids: HashMap<SiteKey, u32>,
+    needs_only_names: bool,
+    ids: HashTable<u32>,
+    /// For each site, the one that goes into stacks.
+    pub stand_ins: Vec<u32>,
     pub keys: Vec<SiteKey>,
     /// The batch in which each site was first met.
     pub first_job: Vec<u32>,
@@ -67,14 +80,16 @@ pub(crate) struct Sites<'m, 's> {
 }
 
 impl<'m, 's> Sites<'m, 's> {
-    pub fn new(machine: &'m Machine<'s>) -> Self {
+    pub fn new(machine: &'m Machine<'s>, needs: Needs) -> Self {
         let cache =
             vec![Cached::default(); 1 << CACHE_BITS].try_into().ok().expect("the length is the array's");
         Self {
             machine,
             cache,
             latest: None,
-            ids: HashMap::default(),
+            needs_only_names: !(needs.addresses || needs.lines),
+            ids: HashTable::new(),
+            stand_ins: (0..MARKERS as u32).collect(),
             keys: vec![SiteKey::default(); MARKERS],
             first_job: vec![0; MARKERS],
             job: 0,
@@ -110,7 +125,8 @@ impl<'m, 's> Sites<'m, 's> {
         };
         if !(is_simple && self.latest.as_ref().is_some_and(is_latest)) {
             let Some(mapped) = space.get(inside) else {
-                return Found(self.unmapped(level, address) | Found::NO_CODE);
+                let site = self.unmapped(level, address);
+                return Found { stand_in: site, tagged: site | Found::NO_CODE };
             };
             let index = mapped.module.index as usize;
             self.modules.resize(self.modules.len().max(index + 1), None);
@@ -125,7 +141,8 @@ impl<'m, 's> Sites<'m, 's> {
             offset: inside.wrapping_sub(mapped.bias),
             is_detached: false,
         };
-        Found(self.number(key) | flag)
+        let site = self.number(key);
+        Found { stand_in: self.stand_ins[site as usize], tagged: site | flag }
     }
 
     pub fn unmapped(&mut self, level: Level, address: u64) -> u32 {
@@ -138,12 +155,35 @@ impl<'m, 's> Sites<'m, 's> {
     }
 
     fn number(&mut self, key: SiteKey) -> u32 {
-        *self.ids.entry(key).or_insert_with(|| {
-            self.keys.push(key);
-            self.first_job.push(self.job);
-            self.rules.push(None);
-            self.keys.len() as u32 - 1
-        })
+        let hash =
+            |key: &SiteKey| FixedState::default().hash_one((key.offset, key.module ^ key.variant << 16));
+        let keys = &self.keys;
+        let entry =
+            self.ids.entry(hash(&key), |&id| keys[id as usize] == key, |&id| hash(&keys[id as usize]));
+        let site = match entry {
+            Entry::Occupied(known) => return *known.get(),
+            Entry::Vacant(vacant) => *vacant.insert(keys.len() as u32).get(),
+        };
+        self.keys.push(key);
+        self.first_job.push(self.job);
+        self.rules.push(None);
+        self.stand_ins.push(site);
+        if let Some(offset) = self.function_start(key).filter(|&start| start != key.offset) {
+            self.stand_ins[site as usize] = self.number(SiteKey { offset, ..key });
+        }
+        site
+    }
+
+    /// The lowest offset from which everything up to the site has the same names, if only names are needed.
+    fn function_start(&self, key: SiteKey) -> Option<u64> {
+        let module = self.modules.get(key.module as usize)?.as_ref().filter(|_| self.needs_only_names)?;
+        if let (Kind::Jit(pid), 0) = (&module.kind, key.variant) {
+            return self.machine.perf_map(module, *pid).as_ref().ok()?.entry_start(key.offset);
+        }
+        // With DWARF, inlined functions and the callees of folded code depend on the instruction.
+        let binary = self.machine.binary(module).filter(|binary| !binary.has_dwarf())?;
+        let address = binary.address_of(key.offset)?;
+        key.offset.checked_sub(address - binary.same_name_since(address)?)
     }
 
     /// The binary of a site, and the site's address in it.
@@ -152,7 +192,8 @@ impl<'m, 's> Sites<'m, 's> {
     }
 
     #[inline(always)]
-    pub fn rule(&mut self, site: u32, architecture: Architecture) -> Rule {
+    pub fn rule(&mut self, found: Found, architecture: Architecture) -> Rule {
+        let site = found.site();
         self.rules[site as usize].unwrap_or_else(|| self.compute_rule(site, architecture))
     }
 

@@ -6,7 +6,7 @@
 use gimli::{CfaRule, EvaluationResult, Register, RegisterRule, UnwindExpression, Value};
 use perfread_binaries::unwind::{Architecture, Row, Rule, Step};
 use perfread_profile::{Cut, Level, SiteId, TraceFrame};
-use perfread_recording::{ByteOrder, UserRegisters};
+use perfread_recording::{ByteOrder, UserRegisters, prefetch};
 
 use super::sites::{Found, Sites};
 use crate::track::Space;
@@ -74,6 +74,7 @@ impl<'a, 'm, 's> Unwinder<'a, 'm, 's> {
         let first =
             Caller { address, stack_pointer: base, frame_pointer, is_exact: true, knows_stack_pointer: true };
         self.visited.clear();
+        prefetch(self.stack, 0, usize::MAX);
         Run { input: self, base, budget: EVALUATION_BUDGET }.run(first, frames, depth).err()
     }
 }
@@ -90,10 +91,10 @@ impl<'s> Run<'_, '_, 's> {
                 return Err(Cut::NoRules);
             }
             let site = found.site();
-            let rule = self.input.sites.rule(site, architecture);
+            let rule = self.input.sites.rule(found, architecture);
             frames.push(TraceFrame {
                 address: frame.address - u64::from(!frame.is_exact),
-                site: SiteId(site),
+                site: SiteId(found.stand_in),
                 is_past: false,
             });
             self.input.visited.push(Visited {

@@ -1,6 +1,6 @@
 //! Rows with Self and Children, each read off the call tree in one sweep, and the graphs under them.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -145,22 +145,33 @@ impl View<'_> {
             });
         }
         let callers_first = options.graphs.is_none_or(|graphs| graphs.order == Order::Caller);
-        let rank = |row: &Row| {
+        let ranks: Vec<_> =
+            (0..self.query.keys.len()).into_par_iter().map(|column| self.ranks(&rows, column)).collect();
+        let place = |(index, row): (usize, &Row)| {
             let depth = if callers_first { !row.longest_chain } else { row.longest_chain };
-            (Reverse(row.total.period), depth, Reverse(row.own.period))
+            (Reverse(row.total.period), depth, Reverse(row.own.period), index)
         };
-        rows.par_sort_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| self.compare_keys(a, b)));
+        let mut order: Vec<_> = rows.iter().enumerate().map(place).collect();
+        let keys = |index: usize| ranks.iter().map(move |ranks| ranks[index]);
+        order.par_sort_unstable_by(|a, b| {
+            (a.0, a.1, a.2).cmp(&(b.0, b.1, b.2)).then_with(|| keys(a.3).cmp(keys(b.3)))
+        });
+        let mut rows: Vec<_> =
+            order.into_iter().map(|(.., index)| std::mem::take(&mut rows[index])).collect();
         self.mark_namesakes(&mut rows);
         Table { event: tree.event, total, rows }
     }
 
-    /// The order of rows by their keys alone.
-    pub fn compare_keys(&self, a: &Row, b: &Row) -> Ordering {
-        let differing =
-            self.query.keys.iter().zip(a.values.iter().zip(&b.values)).filter(|(_, (a, b))| a != b);
-        let mut orders =
-            differing.map(|(&key, (&a, &b))| self.cell(key, a).cmp(&self.cell(key, b)).then(a.cmp(&b)));
-        orders.next().unwrap_or(Ordering::Equal)
+    /// For each row, the place of its value in one column among all values there.
+    fn ranks(&self, rows: &[Row], column: usize) -> Vec<u32> {
+        let mut values = Numbering::default();
+        let numbers: Vec<_> = rows.iter().map(|row| values.number(row.values[column])).collect();
+        let cell = |(&value, number)| (self.cell(self.query.keys[column], value), value, number);
+        let mut sorted: Vec<(_, _, usize)> = values.values.iter().zip(0..).map(cell).collect();
+        sorted.par_sort_unstable();
+        let mut ranks = vec![0; sorted.len()];
+        sorted.iter().zip(0..).for_each(|(&(.., number), rank)| ranks[number] = rank);
+        numbers.into_iter().map(|number| ranks[number as usize]).collect()
     }
 
     /// Credits each row at its outermost node in every stack. Also gives the weight that reached any row.
