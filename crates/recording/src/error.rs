@@ -44,6 +44,8 @@ pub enum Damage {
     BadRecordSize(u64),
     #[error("has damaged compressed data, so the records after it are lost; copy it again, or record again")]
     Compression,
+    #[error("unpacks to more records than its size allows, so the rest is lost; record again without -z")]
+    TooManyRecords,
     #[error("has a damaged header section, so names or build ids may be missing; copy it again")]
     HeaderSection,
 }

@@ -118,7 +118,11 @@ impl Recording {
             statistics: Statistics { damage, ..Statistics::default() },
         };
         // A pipe describes its events in records, which come before the first sample.
-        while recording.header.data.is_none() && recording.samples == 0 && recording.advance()? {}
+        while recording.header.data.is_none()
+            && recording.samples == 0
+            && recording.chunks.owned_bytes() <= MOST_OWNED_BYTES
+            && recording.advance()?
+        {}
         if recording.layouts.is_empty() {
             return Err(Error::Header("it ends before any event is described"));
         }

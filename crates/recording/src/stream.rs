@@ -18,6 +18,9 @@ const FINISHED_ROUND: u32 = 68;
 pub(crate) const AUXTRACE: u32 = 71;
 const COMPRESSED: u32 = 81;
 const COMPRESSED2: u32 = 83;
+/// Real records differ in their times or addresses, so each takes several compressed bytes.
+const MOST_RECORDS_PER_COMPRESSED_BYTE: u64 = 64;
+const RECORDS_ALWAYS_ALLOWED: u64 = 1 << 20;
 
 /// One whole record inside a chunk.
 #[derive(Clone, Copy)]
@@ -114,6 +117,8 @@ struct Inflater {
     input: Option<Range<usize>>,
     output: Vec<u8>,
     position: Position,
+    compressed_bytes: u64,
+    records: u64,
 }
 
 impl Inflater {
@@ -126,8 +131,9 @@ impl Inflater {
         }
         let mut input = InBuffer::around(&chunk.bytes()[range.clone()]);
         loop {
-            let filled = self.output.len();
+            let (filled, consumed) = (self.output.len(), input.pos());
             self.decoder.run(&mut input, &mut OutBuffer::around_pos(&mut self.output, filled))?;
+            self.compressed_bytes += (input.pos() - consumed) as u64;
             if self.output.len() == self.output.capacity() {
                 self.input = Some(range.start + input.pos()..range.end);
                 return Ok(());
@@ -136,6 +142,10 @@ impl Inflater {
                 return Ok(());
             }
         }
+    }
+
+    fn is_out_of_proportion(&self) -> bool {
+        self.records > RECORDS_ALWAYS_ALLOWED + self.compressed_bytes * MOST_RECORDS_PER_COMPRESSED_BYTE
     }
 
     /// Makes the output so far the chunk being framed. Tells whether there was any.
@@ -223,7 +233,14 @@ impl Stream {
             Some(inflater) => inflater,
             none => {
                 let (decoder, position) = (Decoder::new()?, Position::empty());
-                none.insert(Inflater { decoder, input: None, output: Vec::new(), position })
+                none.insert(Inflater {
+                    decoder,
+                    input: None,
+                    output: Vec::new(),
+                    position,
+                    compressed_bytes: 0,
+                    records: 0,
+                })
             }
         })
     }
@@ -235,7 +252,15 @@ impl Stream {
             return step;
         }
         loop {
-            match inflater.position.frame(self.order, visit) {
+            let pause = inflater.position.frame(self.order, &mut |chunk, record| {
+                inflater.records += 1;
+                visit(chunk, record);
+            });
+            match pause {
+                Pause::NeedsBytes if inflater.is_out_of_proportion() => {
+                    self.damage = Some(Damage::TooManyRecords);
+                    return Step::Finished;
+                }
                 Pause::NeedsBytes => return step,
                 // perf writes round markers outside compression. Passing over one only delays a release.
                 Pause::RoundEnded => {}
