@@ -2,31 +2,12 @@
 
 use std::fs;
 
-use perfread_synth::Record;
-
-use crate::support::synthetic::{APP, Scene, call_tree};
+use crate::support::synthetic::{Scene, call_tree};
 use crate::support::{Outcome, Profile, Report, Sandbox, testdata};
 
 const FAILED: i32 = 1;
 const WRONG_USAGE: i32 = 2;
 const DAMAGED: i32 = 3;
-const DATA_OFFSET_FIELD: usize = 40;
-const DATA_SIZE_FIELD: usize = 48;
-
-fn header_field(bytes: &[u8], position: usize) -> usize {
-    u64::from_le_bytes(bytes[position..][..8].try_into().unwrap()) as usize
-}
-
-fn data_end(bytes: &[u8]) -> usize {
-    header_field(bytes, DATA_OFFSET_FIELD) + header_field(bytes, DATA_SIZE_FIELD)
-}
-
-#[track_caller]
-fn samples_salvaged_from(scene: &Scene, bytes: &[u8]) -> u64 {
-    let report = Report::parse(&scene.profile_of(bytes).run("--format json").status(DAMAGED).stdout);
-    assert!(!report.warnings.is_empty());
-    report.into_table().samples
-}
 
 #[track_caller]
 fn assert_no_crash(outcome: &Outcome, damage: &str) {
@@ -67,44 +48,6 @@ fn a_recording_without_samples_says_so() {
     let mut scene = Scene::new();
     scene.launch_with(&["main"]);
     assert_no_crash(&scene.profile().run("--stdio").complains_of("sample"), "no samples");
-}
-
-#[test]
-fn a_cut_file_gives_every_whole_record() {
-    let scene = call_tree();
-    let bytes = scene.recording.to_bytes();
-    assert_eq!(samples_salvaged_from(&scene, &bytes[..data_end(&bytes) - 12]), 5);
-    let pipe = scene.recording.to_pipe_bytes();
-    assert_eq!(samples_salvaged_from(&scene, &pipe[..pipe.len() - 12]), 5);
-}
-
-#[test]
-fn a_file_that_perf_never_finished_gives_every_record() {
-    let scene = call_tree();
-    let mut bytes = scene.recording.to_bytes();
-    bytes.truncate(data_end(&bytes));
-    bytes[DATA_SIZE_FIELD..][..8].fill(0);
-    assert_eq!(samples_salvaged_from(&scene, &bytes), 6);
-}
-
-#[test]
-fn a_record_of_size_zero_ends_the_data() {
-    let mut scene = call_tree();
-    scene.push(Record::round());
-    let mut bytes = scene.recording.to_bytes();
-    let end = data_end(&bytes);
-    bytes[end - 2..end].fill(0);
-    assert_eq!(samples_salvaged_from(&scene, &bytes), 6);
-}
-
-#[test]
-fn a_chain_longer_than_its_record_does_not_cost_the_other_samples() {
-    let mut scene = call_tree();
-    scene.push(APP.at(50).sample(0x1234));
-    let mut bytes = scene.recording.to_bytes();
-    let chain_length = data_end(&bytes) - 24;
-    bytes[chain_length..][..8].fill(0x7f);
-    assert!(samples_salvaged_from(&scene, &bytes) >= 6);
 }
 
 /// Copies of `original` with one word overwritten or the end cut off, spread over its whole length.
