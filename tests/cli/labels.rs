@@ -132,3 +132,27 @@ fn equal_names_in_two_binaries_are_two_rows() {
     assert_eq!(profile.table("").self_by("dso,symbol"), [("app init", 1), ("plugin.so init", 2)]);
     assert_eq!(profile.table("-s symbol").self_by("symbol"), [("init [app]", 1), ("init [plugin.so]", 2)]);
 }
+
+#[test]
+fn copies_of_a_rust_instance_add_up_but_two_versions_of_a_crate_do_not() {
+    let copies = ["_RINvCs1_1r7generichEB2_", "_RINvCs1_1r7generichECs2_5other.llvm.7"];
+    assert_eq!(functions(&copies), [("r::generic::<u8>", 2)]);
+    assert_eq!(functions(&["_RNvCs1_1r5parse", "_RNvCs2_1r5parse"]).weights(), [1, 1]);
+}
+
+#[test]
+fn short_names_add_folded_instances_to_the_others() {
+    let at = |name, offset| Symbol::function(name, Elf::TEXT + offset, 0x10);
+    let profile = profile_of(Elf::new([at("_Z3tplIiEvv", 0), at("_Z3tplIjEvv", 0), at("_Z3tplIdEvv", 0x10)]));
+    assert_eq!(profile.functions(""), [("tpl<int> | tpl<unsigned int>", 2), ("tpl<double>", 1)]);
+    assert_eq!(profile.functions("--short-names"), [("tpl<…>", 3)]);
+}
+
+#[test]
+fn a_filter_finds_folded_code_by_a_name_that_its_label_leaves_out() {
+    let names = ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| format!("_ZN2ns1{name}Ev"));
+    let profile = profile_of(Elf::new(names.iter().map(|name| Symbol::function(name, Elf::TEXT, 0x10))));
+    for name in ["ns::a", "ns::g", "ns::h"] {
+        profile.table(&format!("--symbols {name}")).self_by("symbol").assert_one_with(&[" | 2 more"], 100);
+    }
+}

@@ -109,6 +109,20 @@ fn rust_instances_and_closures_stay_apart_in_both_manglings() {
 
 #[test]
 #[ignore = "needs perf and compilers"]
+fn the_copies_that_two_crates_make_of_a_rust_instance_add_up() {
+    for flags in ["", "-C no-prepopulate-passes", "-C symbol-mangling-version=v0"] {
+        let rustc = format!("rustc --edition 2024 -O -g {flags}");
+        let workshop = Workshop::new();
+        workshop.sandbox.run(&format!("{rustc} --crate-type rlib shared_generic.rs"));
+        workshop.rebuild(&format!("{rustc} --extern shared_generic=libshared_generic.rlib generic_user.rs"));
+        let instances = workshop.record(DWARF).functions("").containing("shared_generic::spin");
+        instances.assert_one_with(&["<u8>"], 67);
+        instances.assert_one_with(&["<u64>"], 33);
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
 fn folded_code_never_blames_a_function_that_did_not_run() {
     let workshop = Workshop::build("clang -O2 -g -ffunction-sections -fuse-ld=lld -Wl,--icf=all folded.c");
     let callers_known = workshop.record(DWARF).table("").self_by("symbol");

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use crate::limits::MAX_MANGLED_LEN;
-use crate::ocaml;
 use crate::registry::{self, Detail, Language};
 use crate::suffix::{self, Suffix, SuffixClass};
+use crate::{ocaml, rust};
 
 const PLT: &str = "@plt";
 
@@ -88,8 +88,8 @@ impl<'a> Name<'a> {
     ///
     /// Parts, clones, multiversions, local renamings and the version are gone; `.__uniq.N`, unknown suffixes
     /// and `@plt` stay. The variants of a C++ constructor or destructor share one spelling, except the deleting
-    /// destructor, which does other work. Two `static` functions can have one identity: only their
-    /// declarations tell them apart.
+    /// destructor, which does other work. So do the copies that several crates make of one Rust v0 instance.
+    /// Two `static` functions can have one identity: only their declarations tell them apart.
     pub fn identity(&self) -> Cow<'a, str> {
         let stem = match self.language.and_then(Language::scheme) {
             Some(scheme) => scheme.canonical_stem(scheme.source_stem(self.stem)),
@@ -140,6 +140,12 @@ impl<'a> Name<'a> {
     /// For OCaml, the label without its stamp: `Names.loop` for `Names.loop_85`.
     pub fn unstamped_label(&self) -> Option<String> {
         (self.language == Some(Language::Ocaml)).then(|| self.match_key().into_owned())
+    }
+
+    /// For a legacy Rust name, the mangled text before its hash. Different hashes may be different instances of a
+    /// generic or two crates' copies of one instance, and only debugging information can tell.
+    pub fn unhashed(&self) -> Option<&'a str> {
+        rust::without_hash(self.stem).filter(|_| self.language == Some(Language::Rust))
     }
 
     /// Whether this is an anonymous OCaml function: `fun_N`, or flambda's `anon_fn[…]_N`.

@@ -271,3 +271,22 @@ fn the_filter_changes_nothing_but_names() {
     filter(b"\xff _Z1fv@plt;camlA__f_1 x_Z1fv $_Z1gi.cold _Z9 in _Z1fv.\r\n", &mut out);
     assert_eq!(out, b">\xff f()@plt;A.f_1 x_Z1fv $g(int) [clone .cold] _Z9 in f().\r\n");
 }
+
+#[test]
+fn grammar_that_only_cpp_demangle_knows_is_demangled() {
+    check("_Z1fDB8_.cold => f(_BitInt(8)) [clone .cold]", |raw| Name::parse(raw).full().into());
+    check("_Z1fIDB8_EvT_ => f<_BitInt(8)>", |raw| Name::parse(raw).label().into());
+    check("_Z1fIDB8_EvT_ => f<_BitInt(8)>(_BitInt(8))", |raw| Name::parse(raw).signature().into());
+}
+
+#[test]
+fn the_instantiating_crate_is_no_part_of_a_rust_identity() {
+    let table = "
+        _RINvCs1_1r7generichEB2_ => _RINvCs1_1r7generichE
+        _RINvCs1_1r7generichECs2_5other.llvm.7 => _RINvCs1_1r7generichE
+        _RINvCs1_1r7generichE
+        _RNvCs1_1r5plain
+        _RNvCs1_1r7damagedCs2_9x
+    ";
+    check(table, |raw| Name::parse(raw).identity().into());
+}

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use perfread_demangle::Name;
 use perfread_output::text::printable;
 use serde_json::{Value, json};
@@ -11,7 +11,10 @@ use crate::Outcome;
 use crate::destination::Destination;
 use crate::flags::{Demangle, TextOrJson};
 
-const CANNOT_READ: &str = "cannot read standard input";
+/// Plain text, because the destination takes any `io::Error` for a failed write.
+fn cannot_read(error: io::Error) -> anyhow::Error {
+    anyhow::anyhow!("cannot read standard input: {error}")
+}
 
 pub fn run(flags: &Demangle) -> Result<Outcome> {
     Destination::new(None, false, &[])?.write(|out| match (flags.format, &flags.names[..]) {
@@ -20,8 +23,7 @@ pub fn run(flags: &Demangle) -> Result<Outcome> {
             names.iter().try_for_each(|name| Ok(writeln!(out, "{}", printable(&Name::parse(name).full()))?))
         }
         (TextOrJson::Json, []) => {
-            let text =
-                io::read_to_string(io::stdin()).map_err(|error| anyhow::anyhow!("{CANNOT_READ}: {error}"))?;
+            let text = io::read_to_string(io::stdin()).map_err(cannot_read)?;
             describe(
                 out,
                 text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty()),
@@ -36,7 +38,7 @@ pub fn run(flags: &Demangle) -> Result<Outcome> {
 fn filter(out: &mut dyn Write) -> Result<()> {
     let mut input = BufReader::with_capacity(1 << 16, io::stdin().lock());
     let (mut line, mut filtered) = (Vec::new(), Vec::new());
-    while input.read_until(b'\n', &mut line).ok().context(CANNOT_READ)? > 0 {
+    while input.read_until(b'\n', &mut line).map_err(cannot_read)? > 0 {
         perfread_demangle::filter(&line, &mut filtered);
         out.write_all(&filtered)?;
         if input.buffer().is_empty() {

@@ -1,8 +1,10 @@
 //! C++ under the Itanium ABI.
 //!
-//! cpp_demangle serves only to check this module. It takes four times as long, leaves about one in 400 of LLVM's
-//! names raw, prints `Foo<T, >` for an empty pack, and has no limit on time.
+//! This module has its own parser because cpp_demangle takes four times as long, leaves about one in 400 of LLVM's
+//! names raw, prints `Foo<T, >` for an empty pack, and backtracks in time exponential in a name's depth.
+//! cpp_demangle gets the names whose grammar is not known here, and never one that hit a limit.
 
+mod fallback;
 mod parse;
 mod plain;
 mod print;
@@ -37,8 +39,11 @@ impl Scheme for Cpp {
             return Some(());
         }
         out.truncate(start);
-        let parsed = parse::parse(stem, detail)?;
-        print::print(&parsed.tree, parsed.root, detail, out)
+        match parse::parse(stem, detail) {
+            Ok(parsed) => print::print(&parsed.tree, parsed.root, detail, out),
+            Err(parse::Failure::UnknownGrammar) => fallback::demangle(stem, detail, out),
+            Err(parse::Failure::TooDeep) => None,
+        }
     }
 
     /// The complete, base, allocating and unified variants all become the base one, `C2` or `D2`.

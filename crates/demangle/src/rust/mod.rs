@@ -2,6 +2,7 @@
 
 mod v0;
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use crate::limits::Bounded;
@@ -18,7 +19,7 @@ impl Scheme for Rust {
             | [b'_', b'R', b'I', b'N' | b'M' | b'X' | b'Y' | b'C', ..]
             | [b'_', b'R', b'C', b's' | b'0'..=b'9', ..] => Some(first_dot),
             [b'_', b'Z', b'N', b'1'..=b'9', ..] if first_dot == symbol.len() => {
-                ends_with_hash(symbol).then_some(first_dot)
+                without_hash(symbol).map(|_| first_dot)
             }
             [b'_', b'Z', b'N', b'1'..=b'9', ..] => legacy_stem_len(symbol),
             _ => None,
@@ -41,16 +42,21 @@ impl Scheme for Rust {
         (!faults.iter().any(|fault| text.contains(fault)) && !text.contains(char::is_control)).then_some(())
     }
 
+    /// Every crate that uses an instance of a generic may compile its own copy.
+    fn canonical_stem<'a>(&self, stem: &'a str) -> Cow<'a, str> {
+        Cow::Borrowed(v0::without_instantiating_crate(stem).unwrap_or(stem))
+    }
+
     fn stable_key(&self, stem: &str) -> Option<String> {
         let mut label = String::with_capacity(stem.len());
         self.demangle(stem, Detail::Label, &mut label).map(|()| label)
     }
 }
 
-fn ends_with_hash(stem: &str) -> bool {
-    let last_segment =
-        || stem.strip_suffix('E')?.get(stem.len().checked_sub("17h0123456789abcdefE".len())?..);
-    last_segment().and_then(|segment| segment.strip_prefix("17h")).is_some_and(is_hex)
+/// What comes before a legacy name's hash.
+pub(crate) fn without_hash(stem: &str) -> Option<&str> {
+    let (path, hash) = stem.split_at_checked(stem.len().checked_sub("17h0123456789abcdefE".len())?)?;
+    (path.starts_with("_ZN") && is_hex(hash.strip_prefix("17h")?.strip_suffix('E')?)).then_some(path)
 }
 
 /// Legacy names spell `::` as `..`, so only the lengths of their segments show where the suffixes start.
@@ -61,5 +67,5 @@ fn legacy_stem_len(symbol: &str) -> Option<usize> {
         rest = segment.get(length.parse::<usize>().ok()?..)?;
     }
     let (stem, chain) = symbol.split_at(symbol.len() - rest.len() + 1);
-    (ends_with_hash(stem) && (chain.is_empty() || chain.starts_with('.'))).then_some(stem.len())
+    (without_hash(stem).is_some() && (chain.is_empty() || chain.starts_with('.'))).then_some(stem.len())
 }

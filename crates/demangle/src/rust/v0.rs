@@ -15,15 +15,22 @@ pub(super) enum Outcome {
 }
 
 pub(super) fn demangle(stem: &str, out: &mut String) -> Option<Outcome> {
-    let input = Cursor::new(stem.strip_prefix("_R").filter(|path| path.is_ascii())?);
-    let budget = Budget::new(out);
-    let mut printer =
-        Printer { input, out, budget, is_muted: false, bound_lifetimes: 0, outcome: Outcome::Printed };
+    let mut printer = Printer::new(stem, out)?;
     printer.path(true)?;
     if !printer.input.is_at_end() {
         printer.skip_path()?; // The crate that instantiated it.
     }
     (printer.input.is_at_end() && printer.budget.has_room(printer.out)).then_some(printer.outcome)
+}
+
+/// The name without the crate that instantiated it. Back-references point backwards, so the rest stays valid.
+pub(super) fn without_instantiating_crate(stem: &str) -> Option<&str> {
+    let mut unused = String::new();
+    let mut printer = Printer::new(stem, &mut unused)?;
+    printer.skip_path()?;
+    let end = "_R".len() + printer.input.at;
+    printer.skip_path()?;
+    stem.get(..end).filter(|_| printer.input.is_at_end())
 }
 
 struct Printer<'p, 'a> {
@@ -35,7 +42,13 @@ struct Printer<'p, 'a> {
     outcome: Outcome,
 }
 
-impl<'a> Printer<'_, 'a> {
+impl<'p, 'a> Printer<'p, 'a> {
+    fn new(stem: &'a str, out: &'p mut String) -> Option<Self> {
+        let input = Cursor::new(stem.strip_prefix("_R").filter(|path| path.is_ascii())?);
+        let budget = Budget::new(out);
+        Some(Printer { input, out, budget, is_muted: false, bound_lifetimes: 0, outcome: Outcome::Printed })
+    }
+
     /// In a value's path, generic arguments follow `::`.
     fn path(&mut self, is_value: bool) -> Option<()> {
         self.budget.descend(self.out)?;

@@ -1,5 +1,6 @@
 //! Gives names to sites, each once, and puts them in a profile. Modules are named in parallel.
 
+mod covers;
 mod folding;
 mod module;
 mod sources;

@@ -1,5 +1,7 @@
 //! Names the sites of one module: symbols first, then only as much DWARF as the query and the names need.
 
+mod inlined;
+
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -10,15 +12,13 @@ use perfread_profile::{Function, FunctionId, FunctionKind, SiteId};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
+use super::covers::{Cover, find_covers};
 use super::folding::functions_at;
 use super::sources::Symbols;
 use crate::machine::{Machine, Module};
 use crate::options::Needs;
 use crate::track::Modules;
 use crate::walk::SiteKey;
-
-/// Symbols are looked up in runs of this many sites, each run on one thread.
-const RUN: usize = 1024;
 
 pub(super) struct NamedSite<'s> {
     pub address: u64,
@@ -27,15 +27,6 @@ pub(super) struct NamedSite<'s> {
     pub folded: Option<u64>,
     /// Indexes into the module's functions, outermost first, each with its line.
     pub frames: SmallVec<[(u32, Option<Position<'s>>); 1]>,
-}
-
-/// What covers a site.
-#[derive(Clone)]
-enum Cover<'s> {
-    Symbol(Arc<Symbol<'s>>),
-    /// The file offset of an unwind entry's start.
-    Range(u64),
-    Nothing,
 }
 
 /// A symbol's start and the site's variant.
@@ -277,98 +268,4 @@ impl<'s> ModuleNamer<'s> {
             }
         }
     }
-
-    /// Appends the inlined functions to each site's frames, and gives every frame its line.
-    fn add_inlined(
-        &mut self,
-        named: &mut [NamedSite<'s>],
-        sites: &[(SiteKey, SiteId)],
-        places: &[Option<usize>],
-        scopes: &[Scopes<'s>],
-        lines: Option<&Vec<Option<Position<'s>>>>,
-    ) {
-        let naming = self.naming;
-        let host_of = |site: &NamedSite| if naming.by_symbol { site.frames[0].0 } else { 0 };
-        let inlined_at = |place: Option<usize>| {
-            let scopes = place.and_then(|place| scopes[place].get(1..)).unwrap_or_default();
-            scopes.iter().filter(|scope| scope.function.linkage_name.is_some())
-        };
-        // Every unit has its own copy of a header function's declaration, so pointers only save hashing.
-        let mut position_of: HashMap<(*const Declaration, u32), usize> = HashMap::default();
-        let mut position_by_content: HashMap<(&Arc<Declaration<'s>>, u32), usize> = HashMap::default();
-        let mut distinct: Vec<(&Arc<Declaration<'s>>, u32, u32)> = Vec::new();
-        for ((site, &place), (_, id)) in named.iter_mut().zip(places).zip(sites) {
-            let host = host_of(site);
-            for scope in inlined_at(place) {
-                let position =
-                    *position_of.entry((Arc::as_ptr(&scope.function), host)).or_insert_with(|| {
-                        *position_by_content.entry((&scope.function, host)).or_insert_with(|| {
-                            distinct.push((&scope.function, host, id.0));
-                            distinct.len() - 1
-                        })
-                    });
-                distinct[position].2 = distinct[position].2.min(id.0);
-                let caller = site.frames.len() - 1;
-                site.frames[caller].1 = scope.called_from.filter(|_| lines.is_some());
-                site.frames.push((position as u32, None));
-            }
-            let innermost = site.frames.len() - 1;
-            site.frames[innermost].1 = place.and_then(|place| *lines?.get(place)?);
-        }
-
-        let sight = |&(declaration, host, rank): &(&Arc<Declaration<'s>>, u32, u32)| {
-            self.of_inlined.get(&(declaration.clone(), host)).copied().ok_or_else(|| {
-                let raw = declaration.linkage_name.unwrap_or_default();
-                let mut sighting =
-                    Sighting::new(raw, Origin::Inlined { host: host as usize }, Vec::new(), naming);
-                (sighting.source, sighting.rank) = (source_of(declaration), rank);
-                Box::new(sighting)
-            })
-        };
-        let sightings: Vec<_> = distinct.par_iter().with_min_len(64).map(sight).collect();
-        let add = |(known, &(declaration, host, _)): (
-            Result<u32, Box<Sighting<'s>>>,
-            &(&Arc<Declaration<'s>>, u32, u32),
-        )| {
-            known.unwrap_or_else(|sighting| {
-                let function = self.functions.add(*sighting) as u32;
-                self.of_inlined.extend(naming.streaming.then(|| ((declaration.clone(), host), function)));
-                function
-            })
-        };
-        let functions: Vec<u32> = sightings.into_iter().zip(&distinct).map(add).collect();
-        named
-            .iter_mut()
-            .flat_map(|site| &mut site.frames[1..])
-            .for_each(|frame| frame.0 = functions[frame.0 as usize]);
-    }
-}
-
-fn find_covers<'s>(
-    sites: &[(SiteKey, SiteId)],
-    addresses: &[Option<u64>],
-    symbols: &Symbols<'_, 's>,
-) -> Vec<Cover<'s>> {
-    let cover_run = |(sites, addresses): (&[(SiteKey, SiteId)], &[Option<u64>])| {
-        let mut latest: Option<(std::ops::Range<u64>, u32, Arc<Symbol<'s>>)> = None;
-        let cover = |(&(site, _), &address): (&(SiteKey, SiteId), &Option<u64>)| {
-            let Some(address) = address else { return Cover::Nothing };
-            if !latest
-                .as_ref()
-                .is_some_and(|(same, variant, _)| same.contains(&address) && *variant == site.variant)
-            {
-                latest = symbols
-                    .at(address, site.variant)
-                    .map(|symbol| (address..symbol.same_until, site.variant, Arc::new(symbol)));
-            }
-            match (&latest, symbols.binary()) {
-                (Some((.., symbol)), _) => Cover::Symbol(symbol.clone()),
-                (None, binary) => binary
-                    .and_then(|it| it.offset_of(it.unwind_range(address)?.start))
-                    .map_or(Cover::Nothing, Cover::Range),
-            }
-        };
-        sites.iter().zip(addresses).map(cover).collect::<Vec<_>>()
-    };
-    sites.par_chunks(RUN).zip(addresses.par_chunks(RUN)).flat_map_iter(cover_run).collect()
 }

@@ -3,184 +3,10 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use perfread_demangle::{Language, Name, SuffixClass, fold_generics, jit_function};
 use smallvec::SmallVec;
 
+use super::sighting::{Naming, Origin, Place, Shape, Sighting, Source};
 use crate::model::{Function, FunctionKind};
-
-/// A label lists this many of the functions that were folded into one.
-const FOLDED_NAMES_SHOWN: usize = 6;
-
-/// What a row stands for, and how it is spelled.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Naming {
-    /// A row for each symbol, not for each source function.
-    pub by_symbol: bool,
-    /// Names as the linker spells them.
-    pub raw: bool,
-    /// The instances of a template or generic are one row.
-    pub short: bool,
-    /// Labels that were given out stay as they are, so the first function met keeps the plain one.
-    pub streaming: bool,
-}
-
-/// A line of a source file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[allow(missing_docs)]
-pub struct Place<'s> {
-    pub path: &'s str,
-    pub line: u32,
-}
-
-/// What debugging information says about a function.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Source<'s> {
-    /// Its linkage name there, which may differ from the symbol's.
-    pub linkage_name: Option<&'s str>,
-    /// Its name in the source, with type arguments.
-    pub name: Option<&'s str>,
-    /// Where it is defined.
-    pub declaration: Option<Place<'s>>,
-    /// The file that was compiled.
-    pub unit_path: Option<&'s str>,
-}
-
-/// Where a name was found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Origin {
-    /// In a symbol table.
-    Symbol {
-        /// Where the symbol starts.
-        address: u64,
-        /// For a local symbol, the compiled file, where the table tells.
-        unit: Option<u32>,
-        /// Whether other files can refer to it.
-        is_global: bool,
-    },
-    /// In DWARF, inlined into the function with this index.
-    Inlined {
-        /// Only symbol granularity looks at it.
-        host: usize,
-    },
-    /// In a JIT compiler's list, at this address.
-    Generated(u64),
-}
-
-/// A name met in a stack.
-#[derive(Clone, Debug)]
-pub struct Sighting<'s> {
-    /// As the linker spells it.
-    pub raw: &'s str,
-    /// Where it was found.
-    pub origin: Origin,
-    /// What DWARF says, if it was read.
-    pub source: Source<'s>,
-    /// Whether the symbol's own unit has a local function of the bare name, so that a global one is another.
-    pub unit_has_bare_name: bool,
-    /// When it was first met; lower is earlier.
-    pub rank: u32,
-    folded: Vec<&'s str>,
-    key: Cow<'s, str>,
-    label: String,
-    /// What names that would be confused have in common, if that is not the label.
-    family: Option<String>,
-    shape: Shape<'s>,
-}
-
-/// What the spelling of a name says about its function.
-#[derive(Clone, Copy, Debug, Default)]
-struct Shape<'s> {
-    language: Option<Language>,
-    /// A part, clone or version, and not the function's main symbol.
-    is_piece: bool,
-    /// Code that the compiler moved out of a function, whose DWARF may point at the moved lines.
-    is_part: bool,
-    /// What tells promoted locals of one name apart.
-    local_suffix: Option<&'s str>,
-    is_anonymous: bool,
-    /// Equal keys are one function unless declarations say otherwise.
-    key_suffices: bool,
-}
-
-impl<'s> Sighting<'s> {
-    /// Demangles a name. `folded` lists the other functions whose code the linker made one with it.
-    pub fn new(raw: &'s str, origin: Origin, folded: Vec<&'s str>, naming: Naming) -> Self {
-        let name = Name::parse(raw);
-        let has = |class| name.suffixes().iter().any(|suffix| suffix.class == class);
-        let mut shape = Shape {
-            language: name.language(),
-            is_piece: has(SuffixClass::Part) || has(SuffixClass::Clone) || has(SuffixClass::Multiversion),
-            is_part: has(SuffixClass::Part),
-            local_suffix: name.suffixes().iter().find(|it| it.class == SuffixClass::Local).map(|it| it.text),
-            is_anonymous: name.is_anonymous() && !naming.raw,
-            // These names are unique by construction: the stamp, the hash or the number is part of them.
-            key_suffices: name.is_plt()
-                || has(SuffixClass::Unique)
-                || matches!(name.language(), Some(Language::Ocaml | Language::Rust)),
-        };
-        let is_generated = matches!(origin, Origin::Generated(_));
-        let (mut key, mut label) = if is_generated {
-            shape = Shape { key_suffices: true, ..Shape::default() };
-            let function = if naming.by_symbol { Cow::Borrowed(raw) } else { jit_function(raw) };
-            (function.clone(), function.into_owned())
-        } else {
-            (if naming.by_symbol { raw.into() } else { name.identity() }, spell(&name, naming))
-        };
-        let family = name.unstamped_label().filter(|_| !naming.raw && !is_generated);
-
-        if naming.short && !is_generated && shape.language != Some(Language::Ocaml) {
-            let short = fold_generics(&label).into_owned();
-            // The instances of a generic in Rust's legacy scheme differ only by their hash.
-            if short != label || shape.language == Some(Language::Rust) {
-                (key, label, shape.key_suffices) = (Cow::Owned(short.clone()), short, true);
-            }
-        }
-        if !folded.is_empty() {
-            label = folded_label(label, &folded, naming);
-            key = Cow::Owned(format!("{key}|{}", folded.len()));
-        }
-        let source = Source::default();
-        Self { raw, origin, source, unit_has_bare_name: false, rank: 0, folded, key, label, family, shape }
-    }
-
-    /// Sightings that share this may be one function, or need telling apart. Either takes DWARF.
-    pub fn family(&self) -> &str {
-        self.family.as_deref().unwrap_or(&self.label)
-    }
-
-    /// Whether the label shows a location even if nothing collides with it.
-    pub fn is_anonymous(&self) -> bool {
-        self.shape.is_anonymous
-    }
-
-    /// The language, where the name shows it.
-    pub fn language(&self) -> Option<Language> {
-        self.shape.language
-    }
-
-    /// The name of the function, if this is only a part, clone or version of it.
-    pub fn piece_of(&self) -> Option<&str> {
-        self.shape.is_piece.then_some(&self.key)
-    }
-}
-
-fn spell(name: &Name, naming: Naming) -> String {
-    match (naming.raw, naming.by_symbol) {
-        (true, true) => name.raw().into(),
-        (true, false) => name.identity().into(),
-        (false, true) => name.piece_label().into(),
-        (false, false) => name.label().into(),
-    }
-}
-
-fn folded_label(first: String, others: &[&str], naming: Naming) -> String {
-    let shown = others.iter().take(FOLDED_NAMES_SHOWN - 1).map(|raw| spell(&Name::parse(raw), naming));
-    let mut labels: Vec<_> = shown.chain([first]).collect();
-    labels.sort();
-    labels.dedup();
-    labels.extend(others.len().checked_sub(FOLDED_NAMES_SHOWN).map(|more| format!("{} more", more + 1)));
-    labels.join(" | ")
-}
 
 /// A function of the set.
 #[derive(Clone, Debug)]
@@ -204,6 +30,30 @@ struct Member<'s> {
     unit_has_bare_name: bool,
 }
 
+/// How DWARF refers to a function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Declared<'s> {
+    Linked(&'s str, Option<Place<'s>>),
+    /// Each crate gives its copy of a legacy Rust instance another hash. The name has the type arguments.
+    Instance {
+        unhashed: &'s str,
+        name: &'s str,
+        place: Place<'s>,
+    },
+}
+
+impl<'s> Declared<'s> {
+    fn of(Sighting { source, shape, .. }: &Sighting<'s>) -> Option<Self> {
+        let linkage_name = source.linkage_name?;
+        Some(match (shape.unhashed, source.name, source.declaration) {
+            (Some(unhashed), Some(name), Some(place)) if linkage_name.starts_with(unhashed) => {
+                Self::Instance { unhashed, name, place }
+            }
+            _ => Self::Linked(linkage_name, source.declaration),
+        })
+    }
+}
+
 /// The functions that were met in one module.
 #[derive(Default)]
 pub struct FunctionSet<'s> {
@@ -211,7 +61,7 @@ pub struct FunctionSet<'s> {
     pub(super) known: Vec<Known<'s>>,
     by_key: HashMap<Cow<'s, str>, SmallVec<[u32; 1]>>,
     /// DWARF's name for a function finds its out-of-line copy, whatever the symbol is called.
-    by_declaration: HashMap<(&'s str, Option<Place<'s>>), u32>,
+    by_declaration: HashMap<Declared<'s>, u32>,
     unnamed: HashMap<(FunctionKind, u64), u32>,
     pub(super) families: HashMap<String, SmallVec<[u32; 1]>>,
     /// The families of more than one function, or of an anonymous one, that gained a member.
@@ -260,13 +110,14 @@ impl<'s> FunctionSet<'s> {
     pub fn add(&mut self, mut sighting: Sighting<'s>) -> usize {
         let Sighting { raw, origin, source, shape, rank, .. } = sighting;
         let by_function = !self.naming.by_symbol && sighting.folded.is_empty();
-        let declared = source.linkage_name.filter(|_| by_function).map(|name| (name, source.declaration));
+        let declared = Declared::of(&sighting).filter(|_| by_function);
         if let (Origin::Inlined { host }, true) = (origin, self.naming.by_symbol) {
             sighting.key = format!("{raw} {host}").into();
         }
         let is_inlined = matches!(origin, Origin::Inlined { .. });
-        let found =
-            declared.filter(|_| is_inlined).and_then(|declared| self.by_declaration.get(&declared).copied());
+        let found = declared
+            .filter(|it| is_inlined || matches!(it, Declared::Instance { .. }))
+            .and_then(|declared| self.by_declaration.get(&declared).copied());
         let index = found.or_else(|| self.find(&sighting)).unwrap_or_else(|| self.create(&mut sighting));
         if let Some(declared) = declared {
             self.by_declaration.entry(declared).or_insert(index);
@@ -318,15 +169,12 @@ impl<'s> FunctionSet<'s> {
             self.unsettled.push(sighting.family().to_owned());
         }
         let is_plain_key = sighting.folded.is_empty() && !self.naming.by_symbol;
-        let folded = sighting.folded.iter().chain([&sighting.raw]).filter(|_| !sighting.folded.is_empty());
-        let folded_labels =
-            folded.clone().take(FOLDED_NAMES_SHOWN).map(|raw| spell(&Name::parse(raw), self.naming));
         self.known.push(Known {
             function: Function {
                 language: sighting.shape.language,
                 label: std::mem::take(&mut sighting.label),
                 name: if is_plain_key { sighting.key.to_string() } else { sighting.raw.into() },
-                aliases: folded.map(|&raw| raw.into()).chain(folded_labels).collect(),
+                aliases: sighting.folded_aliases(self.naming),
                 ..Function::default()
             },
             source: sighting.source,

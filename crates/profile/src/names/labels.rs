@@ -3,8 +3,9 @@
 use perfread_demangle::{Language, Name, fold_generics};
 use rayon::prelude::*;
 
-use super::identity::{FunctionSet, Known, Origin};
+use super::identity::{FunctionSet, Known};
 use super::paths::distinguishing_ends;
+use super::sighting::Origin;
 
 /// What can be added to a label, in the order in which it is tried.
 #[derive(Clone, Copy, PartialEq)]
@@ -70,10 +71,13 @@ impl FunctionSet<'_> {
             .map(|&index| known(index).function.label.clone())
             .collect();
         labels.sort_by_key(|&(index, _)| (known(index).rank, index));
+        let mut copies: foldhash::HashMap<String, u32> = foldhash::HashMap::default();
         for (_, label) in &mut labels {
-            if !taken.insert(label.clone()) {
-                *label = format!("{label} #{}", taken.len() + 1);
-                taken.insert(label.clone());
+            let plain = label.clone();
+            while !taken.insert(label.clone()) {
+                let number = copies.entry(plain.clone()).or_insert(1);
+                *number += 1;
+                *label = format!("{plain} #{number}");
             }
         }
         labels

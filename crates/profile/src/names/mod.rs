@@ -5,6 +5,8 @@
 mod identity;
 mod labels;
 mod paths;
+mod sighting;
 
-pub use identity::{FunctionSet, Known, Naming, Origin, Place, Sighting, Source};
+pub use identity::{FunctionSet, Known};
 pub use paths::distinguishing_ends;
+pub use sighting::{Naming, Origin, Place, Sighting, Source};

@@ -14,15 +14,20 @@ pub(super) struct Parsed<'a> {
     pub(super) root: NodeId,
 }
 
+pub(super) enum Failure {
+    UnknownGrammar,
+    TooDeep,
+}
+
 /// For a label, the function's parameters are not read.
-pub(super) fn parse(stem: &str, detail: Detail) -> Option<Parsed<'_>> {
+pub(super) fn parse(stem: &str, detail: Detail) -> Result<Parsed<'_>, Failure> {
     let (parser, root) = parse_in_either_dialect(stem, detail, false)?;
-    Some(Parsed { tree: parser.tree, root })
+    Ok(Parsed { tree: parser.tree, root })
 }
 
 /// The offset of each digit that picks a constructor's or destructor's variant.
 pub(super) fn variant_offsets(stem: &str) -> Option<Vec<usize>> {
-    parse_in_either_dialect(stem, Detail::Label, true)?.0.variant_offsets
+    parse_in_either_dialect(stem, Detail::Label, true).ok()?.0.variant_offsets
 }
 
 /// The compilers disagree on how `A<T>::value` is spelled, and nothing local tells which one wrote a name.
@@ -32,8 +37,13 @@ enum Dialect {
     Gcc,
 }
 
-fn parse_in_either_dialect(stem: &str, detail: Detail, finds_variants: bool) -> Option<(Parser<'_>, NodeId)> {
-    [Dialect::Clang, Dialect::Gcc].into_iter().find_map(|dialect| {
+fn parse_in_either_dialect(
+    stem: &str,
+    detail: Detail,
+    finds_variants: bool,
+) -> Result<(Parser<'_>, NodeId), Failure> {
+    let mut failure = Failure::UnknownGrammar;
+    for dialect in [Dialect::Clang, Dialect::Gcc] {
         let mut parser = Parser {
             input: Cursor::new(stem),
             tree: Tree::new(),
@@ -42,12 +52,16 @@ fn parse_in_either_dialect(stem: &str, detail: Detail, finds_variants: bool) -> 
             variant_offsets: finds_variants.then(Vec::new),
             dialect,
             depth: 0,
+            was_too_deep: false,
             is_in_conversion: false,
         };
-        parser.input.eat_pair(b"_Z").then_some(())?;
-        let root = parser.encoding(detail)?;
-        (detail == Detail::Label || parser.input.is_at_end()).then_some((parser, root))
-    })
+        match parser.input.eat_pair(b"_Z").then(|| parser.encoding(detail)).flatten() {
+            Some(root) if detail == Detail::Label || parser.input.is_at_end() => return Ok((parser, root)),
+            _ if parser.was_too_deep => failure = Failure::TooDeep,
+            _ => {}
+        }
+    }
+    Err(failure)
 }
 
 struct Parser<'a> {
@@ -59,6 +73,7 @@ struct Parser<'a> {
     variant_offsets: Option<Vec<usize>>,
     dialect: Dialect,
     depth: u32,
+    was_too_deep: bool,
     /// In `operator T<int>`, the arguments belong to the operator and not to `T`.
     is_in_conversion: bool,
 }
@@ -164,6 +179,7 @@ impl<'a> Parser<'a> {
     /// Every cycle of the grammar passes through here.
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         if self.depth == MAX_DEPTH {
+            self.was_too_deep = true;
             return None;
         }
         self.depth += 1;
