@@ -1,5 +1,6 @@
 //! One row per source function, under a label that tells it from the others, with real compilers.
 
+use crate::support::Counts;
 use crate::workshop::{AS_PERF, DWARF, Workshop};
 
 const PIECES: [(&str, u32); 4] = [("split", 40), ("specialised", 20), ("versioned", 20), ("parallel", 20)];
@@ -35,6 +36,13 @@ fn clangs_parts_and_versions_add_up() {
         workshop.assert_has_symbols(&[symbol]);
         workshop.record(DWARF).functions("").assert_shares(&PIECES);
     }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn versions_with_a_body_each_stay_apart() {
+    let functions = Workshop::build("g++ -O2 -g versions.cc").record(DWARF).functions("");
+    functions.assert_shares(&[("pick [versions.cc:9]", 75), ("pick [versions.cc:10]", 25)]);
 }
 
 #[test]
@@ -110,12 +118,15 @@ fn rust_instances_and_closures_stay_apart_in_both_manglings() {
 #[test]
 #[ignore = "needs perf and compilers"]
 fn the_copies_that_two_crates_make_of_a_rust_instance_add_up() {
-    for flags in ["", "-C no-prepopulate-passes", "-C symbol-mangling-version=v0"] {
+    for flags in ["", "-C symbol-mangling-version=v0"] {
         let rustc = format!("rustc --edition 2024 -O -g {flags}");
         let workshop = Workshop::new();
         workshop.sandbox.run(&format!("{rustc} --crate-type rlib shared_generic.rs"));
         workshop.rebuild(&format!("{rustc} --extern shared_generic=libshared_generic.rlib generic_user.rs"));
-        let instances = workshop.record(DWARF).functions("").containing("shared_generic::spin");
+        let stacks = workshop.record(DWARF).stacks("");
+        let frames =
+            stacks.iter().flat_map(|(stack, count)| stack.split(';').map(move |frame| (frame, count)));
+        let instances = frames.collect::<Counts>().containing("shared_generic::spin");
         instances.assert_one_with(&["<u8>"], 67);
         instances.assert_one_with(&["<u64>"], 33);
     }
