@@ -11,6 +11,9 @@ use rayon::prelude::*;
 use super::{ModuleNamer, NamedSite, source_of};
 use crate::walk::SiteKey;
 
+/// A declaration, its host where that matters, and the first site that has it.
+type Inlining<'a, 's> = (&'a Arc<Declaration<'s>>, u32, u32);
+
 impl<'s> ModuleNamer<'s> {
     /// Appends the inlined functions to each site's frames, and gives every frame its line.
     pub(super) fn add_inlined(
@@ -30,7 +33,7 @@ impl<'s> ModuleNamer<'s> {
         // Every unit has its own copy of a header function's declaration, so pointers only save hashing.
         let mut position_of: HashMap<(*const Declaration, u32), usize> = HashMap::default();
         let mut position_by_content: HashMap<(&Arc<Declaration<'s>>, u32), usize> = HashMap::default();
-        let mut distinct: Vec<(&Arc<Declaration<'s>>, u32, u32)> = Vec::new();
+        let mut distinct: Vec<Inlining<'_, 's>> = Vec::new();
         for ((site, &place), (_, id)) in named.iter_mut().zip(places).zip(sites) {
             let host = host_of(site);
             for scope in inlined_at(place) {
@@ -50,7 +53,7 @@ impl<'s> ModuleNamer<'s> {
             site.frames[innermost].1 = place.and_then(|place| *lines?.get(place)?);
         }
 
-        let sight = |&(declaration, host, rank): &(&Arc<Declaration<'s>>, u32, u32)| {
+        let sight = |&(declaration, host, rank): &Inlining<'_, 's>| {
             self.of_inlined.get(&(declaration.clone(), host)).copied().ok_or_else(|| {
                 let raw = declaration.linkage_name.unwrap_or_default();
                 let mut sighting =
@@ -60,10 +63,7 @@ impl<'s> ModuleNamer<'s> {
             })
         };
         let sightings: Vec<_> = distinct.par_iter().with_min_len(64).map(sight).collect();
-        let add = |(known, &(declaration, host, _)): (
-            Result<u32, Box<Sighting<'s>>>,
-            &(&Arc<Declaration<'s>>, u32, u32),
-        )| {
+        let add = |(known, &(declaration, host, _)): (Result<u32, Box<Sighting<'s>>>, &Inlining<'_, 's>)| {
             known.unwrap_or_else(|sighting| {
                 let function = self.functions.add(*sighting) as u32;
                 self.of_inlined.extend(naming.streaming.then(|| ((declaration.clone(), host), function)));
