@@ -6,6 +6,7 @@
 
 mod binary;
 mod build_id;
+mod debuginfod;
 mod dwarf;
 mod elf;
 mod jitdump;
@@ -20,6 +21,7 @@ pub mod unwind;
 
 pub use binary::Binary;
 pub use build_id::BuildId;
+pub use debuginfod::{Debuginfod, DownloadLimits};
 pub use dwarf::{Declaration, Dwarf, Position, Scope, Scopes};
 pub use jitdump::{JitCode, JitDump};
 pub use kallsyms::Kallsyms;

@@ -9,6 +9,7 @@ use object::Object;
 
 use crate::binary::{Binary, Files};
 use crate::build_id::BuildId;
+use crate::debuginfod::{Artifact, Debuginfod};
 use crate::elf::Elf;
 use crate::storage::Storage;
 
@@ -42,6 +43,8 @@ pub enum Miss {
     HiddenAddresses,
     #[error("is not in the expected format")]
     Malformed,
+    #[error("could not be downloaded ({0})")]
+    Download(String),
 }
 
 impl From<io::Error> for Miss {
@@ -54,7 +57,8 @@ impl From<io::Error> for Miss {
 }
 
 /// A path that was tried in vain.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{} {miss}", path.display())]
 #[allow(missing_docs)]
 pub struct Attempt {
     pub path: PathBuf,
@@ -72,6 +76,8 @@ pub struct Search {
     pub debug_dirs: Vec<PathBuf>,
     /// The cache that debuginfod clients share.
     pub debuginfod_cache: Option<PathBuf>,
+    /// The servers to download missing files from, into that cache.
+    pub debuginfod: Option<Arc<Debuginfod>>,
     /// The kernel image.
     pub vmlinux: Option<PathBuf>,
     /// A copy of the recorded kernel's `/proc/kallsyms`.
@@ -155,10 +161,11 @@ impl Search {
     pub(crate) fn paths_by_id(&self, id: &BuildId) -> Vec<PathBuf> {
         let cached = ["elf", "debug", "vdso"].into_iter().filter_map(|name| self.cached(id, name));
         let installed = self.debug_roots().map(|root| root.join(id.relative_path(".debug")));
-        let downloaded = self
-            .debuginfod_cache
-            .iter()
-            .flat_map(|cache| ["debuginfo", "executable"].map(|name| cache.join(id.to_string()).join(name)));
+        // Other clients leave an empty file to note that a server had none.
+        let downloaded = [Artifact::DebugInfo, Artifact::Executable]
+            .into_iter()
+            .filter_map(|artifact| self.downloaded(id, artifact))
+            .filter(|path| !path.metadata().is_ok_and(|metadata| metadata.len() == 0));
         cached.chain(installed).chain(downloaded).collect()
     }
 
@@ -213,6 +220,7 @@ impl Search {
                     finder.offer_build(below(&root, name), id);
                 }
             }
+            self.download_missing(&mut finder, id);
         }
         Binary::new(self, finder, text)
     }
@@ -246,10 +254,11 @@ impl Search {
                 .iter()
                 .filter_map(|root| Some(root.join(in_debug_dirs.or(name.file_name().map(Path::new))?))),
         );
-        by_name.chain(self.paths_by_id(&id)).find_map(|path| {
+        let local = by_name.chain(self.paths_by_id(&id)).find_map(|path| {
             let elf = Elf::parse(path.clone(), debug.storage.map(&path).ok()?.0, debug.storage).ok()?;
             is_build(&elf, &id).ok().map(|()| Arc::new(elf))
-        })
+        });
+        local.or_else(|| self.download(debug.storage, &id, Artifact::DebugInfo, &mut Vec::new()))
     }
 
     /// Maps a file that a JIT compiler wrote. Those lie in shared folders, where anyone could plant one.

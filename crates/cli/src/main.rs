@@ -3,6 +3,7 @@
 mod commands;
 mod destination;
 mod flags;
+mod packages;
 mod session;
 mod shrinking;
 
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
     let result = match flags::parse() {
         Command::Report(flags) => commands::report::run(&flags),
         Command::Script(flags) => commands::script::run(&flags),
+        Command::Doctor(flags) => commands::doctor::run(&flags),
         Command::Demangle(flags) => commands::demangle::run(&flags),
     };
     match result {

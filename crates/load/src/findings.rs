@@ -8,6 +8,7 @@ use perfread_binaries::{Attempt, Binary};
 use perfread_profile::{Cut, ModuleId};
 use perfread_recording::{Header, Statistics};
 
+use crate::chains::broken_chains;
 use crate::machine::Kind;
 use crate::name::{ModuleNamer, Namer};
 use crate::track::{JitDumpState, Tracker};
@@ -81,8 +82,7 @@ impl ModuleFinding {
             ModuleSource::PerfMap { .. } => "read the perf map".into(),
             ModuleSource::MissingBinary | ModuleSource::MissingKernel | ModuleSource::MissingJit => {
                 let attempt = self.refusal().or(self.attempts.first());
-                attempt
-                    .map_or("not found".into(), |Attempt { path, miss }| format!("{} {miss}", path.display()))
+                attempt.map_or("not found".into(), Attempt::to_string)
             }
         })
     }
@@ -101,6 +101,10 @@ pub struct Findings {
     pub walked: u64,
     /// How many of those were cut, by cause and by the module of their last frame.
     pub cuts: BTreeMap<(Cut, ModuleId), u64>,
+    /// Samples whose recorded chain ends in code without frame pointers, by the module of their leaf and of that code.
+    pub broken_chains: BTreeMap<(ModuleId, ModuleId), u64>,
+    /// By site, the samples that a stream handed out and did not keep.
+    pub streamed: Vec<u64>,
 }
 
 impl Findings {
@@ -116,6 +120,9 @@ impl Findings {
             ..Self::default()
         };
         findings.statistics.malformed += tracker.malformed;
+        if namer.options.needs.depth == usize::MAX {
+            findings.broken_chains = broken_chains(namer, &findings.header);
+        }
         for tally in tallies {
             findings.statistics.malformed += tally.malformed;
             findings.walked += tally.walked;

@@ -6,6 +6,9 @@
 #![warn(missing_docs)]
 
 mod accumulate;
+mod causes;
+mod chains;
+mod diagnosis;
 mod findings;
 mod machine;
 mod name;
@@ -17,8 +20,10 @@ mod warnings;
 mod workers;
 
 pub use accumulate::load;
+pub use causes::Explanation;
+pub use diagnosis::{Cause, Coverage, Diagnosis, Loss};
 pub use findings::{Findings, ModuleFinding, ModuleSource};
 pub use options::{Needs, Options};
 pub use stream::stream;
 pub use track::{Inventory, MappedRange, TaskSummary, inventory};
-pub use warnings::{NameLoss, damage_warnings};
+pub use warnings::damage_warnings;

@@ -70,6 +70,7 @@ pub fn stream<E: From<Error>>(
     let tracker = Tracker::new(recording, &machine, options.selection);
     let mut crew = Crew::<Traces>::new(tracker, &machine, options);
     let mut namer = Namer::new(&machine, options);
+    let mut streamed = Vec::new();
     for end in (WAVE..).step_by(WAVE as usize) {
         let has_more = crew.run_until(end)?;
         let (tracker, workers) = crew.parts();
@@ -96,6 +97,10 @@ pub fn stream<E: From<Error>>(
             }
             namer.name_pending(tracker);
         }
+        streamed.resize(namer.profile.sites.len(), 0);
+        for Trace { samples, frames, .. } in &traces {
+            samples.iter().for_each(|sample| streamed[frames[sample.frames.start].site.index()] += 1);
+        }
         consume(&namer.profile, &traces)?;
         if !has_more {
             break;
@@ -103,5 +108,5 @@ pub fn stream<E: From<Error>>(
     }
     let (tracker, workers) = crew.parts();
     let findings = Findings::new(tracker, workers.iter().map(|worker| &worker.tally), &namer);
-    Ok((namer.profile, findings))
+    Ok((namer.profile, Findings { streamed, ..findings }))
 }

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod demangle;
+pub mod doctor;
 mod inspect;
 pub mod report;
 pub mod script;

@@ -2,6 +2,7 @@
 
 mod binaries;
 mod call_graph;
+mod doctor;
 mod report;
 mod script;
 mod shared;
@@ -12,6 +13,7 @@ use std::fmt;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+pub use doctor::Doctor;
 pub use report::{Format, HeaderFlags, Report, ReportSettings};
 pub use script::Script;
 pub use shared::Shared;
@@ -65,6 +67,8 @@ pub enum Command {
     Report(Box<Report>),
     /// Every sample with its stack, in the layout of `perf script`
     Script(Box<Script>),
+    /// How far a profile can be trusted, and how to mend it
+    Doctor(Box<Doctor>),
     /// Demangle OCaml, Rust and C++ names; with no name, filter text as c++filt does
     Demangle(Demangle),
 }

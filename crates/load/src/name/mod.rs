@@ -24,7 +24,7 @@ use crate::walk::{MARKERS, SiteKey, Sites};
 
 pub(crate) struct Namer<'m, 's> {
     pub machine: &'m Machine<'s>,
-    options: Options<'m>,
+    pub options: Options<'m>,
     pub profile: Profile,
     /// By site. Those beyond the profile's sites are yet to be named.
     keys: Vec<SiteKey>,

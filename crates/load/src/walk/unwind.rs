@@ -337,8 +337,8 @@ pub(super) fn link_register_is_live<'s>(
         .locate(function.site())
         .and_then(|(binary, address)| Some((binary.symbol_at(address)?, address)));
     let (from, to) = (sites.keys[function.site() as usize], sites.keys[target.site() as usize]);
-    extent.is_some_and(|(symbol, address)| {
-        let target_address = address.wrapping_add(to.offset.wrapping_sub(from.offset));
-        target.is_code() && (from.module != to.module || !symbol.addresses.contains(&target_address))
-    })
+    let is_outside_symbol = extent.is_some_and(|(symbol, address)| {
+        !symbol.addresses.contains(&address.wrapping_add(to.offset.wrapping_sub(from.offset)))
+    });
+    target.is_code() && (from.module != to.module || is_outside_symbol)
 }
