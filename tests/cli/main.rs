@@ -3,11 +3,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aarch64;
 mod address_spaces;
 mod bad_input;
 mod call_chains;
 mod damage;
+mod debug_files;
+mod debuginfod;
 mod demangle;
+mod doctor;
 mod filters;
 mod finding_binaries;
 mod fixtures;
@@ -19,5 +23,6 @@ mod labels;
 mod layout;
 mod mutation;
 mod ordering;
+mod recordings;
 mod symbols;
 mod unwinding;

@@ -5,10 +5,12 @@
 mod support;
 
 mod against_perf;
+mod debug_files;
 mod jit;
 mod linking;
 mod names;
 mod ocaml;
+mod recordings;
 mod symbol_tables;
 mod system_code;
 mod workshop;

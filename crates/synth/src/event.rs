@@ -69,6 +69,8 @@ pub struct Event {
     pub max_stack: u16,
     /// Whether records other than samples carry a thread and a time.
     pub sample_id_all: bool,
+    /// Whether user call chains come in records of their own.
+    pub defers_chains: bool,
 }
 
 impl Event {
@@ -86,6 +88,7 @@ impl Event {
             stack_size: 0,
             max_stack: 127,
             sample_id_all: true,
+            defers_chains: false,
         }
     }
 
@@ -134,11 +137,19 @@ impl Event {
         let [mmap, comm, task, mmap2, comm_exec, use_clockid] = [8, 9, 13, 23, 24, 25].map(|bit| 1 << bit);
         let sample_id_all = u64::from(self.sample_id_all) << 18;
         let exclude_callchain_user = u64::from(self.has(field::STACK_USER)) << 22;
+        let defer_callchain = u64::from(self.defers_chains) << 38;
         let only_with = |field, value| if self.has(field) { value } else { 0 };
 
         out.u32(self.kind).u32(ATTR_SIZE).u64s(&[self.config, self.period, self.fields, self.read_format]);
         out.bit_fields(
-            mmap | comm | task | mmap2 | comm_exec | use_clockid | sample_id_all | exclude_callchain_user,
+            mmap | comm
+                | task
+                | mmap2
+                | comm_exec
+                | use_clockid
+                | sample_id_all
+                | exclude_callchain_user
+                | defer_callchain,
         );
         out.padded(&[], 24); // Wake-up and breakpoint settings.
         out.u64(only_with(field::BRANCH_STACK, self.branch_sample_type));
