@@ -1,5 +1,8 @@
 //! Every way of keeping symbols and DWARF apart from the code.
 
+use perfread_synth::Mapping;
+
+use crate::support::synthetic::{APP, Scene};
 use crate::support::{Counts, Outcome, Profile};
 use crate::workshop::Workshop;
 
@@ -70,4 +73,18 @@ fn mini_debug_info_names_a_stripped_binary() {
         &format!("{STRIP} && xz kept.debug && objcopy --add-section .gnu_debugdata=kept.debug.xz program"),
     );
     profile.functions("").assert_shares(&[("scan", 75), ("render", 25)]);
+}
+
+#[test]
+#[ignore = "needs root, to give a file away"]
+fn another_users_perf_map_needs_force() {
+    const NOBODY: u32 = 65_534;
+    let mut scene = Scene::new();
+    scene.push(APP.at(2).mmap(Mapping::new("//anon", 0x1000, 0x1000)));
+    scene.push(APP.at(10).sample(0x1008));
+    scene.sandbox.write("symfs/tmp/perf-100.map", "1000 100 planted\n");
+    std::os::unix::fs::chown(scene.sandbox.path("symfs/tmp/perf-100.map"), Some(NOBODY), None).unwrap();
+    assert_eq!(scene.profile().functions("").get("planted"), 0);
+    assert!(scene.profile().report("").assert_warns_of("another user").contains("--force"));
+    assert_eq!(scene.profile().functions("--force"), [("planted", 1)]);
 }

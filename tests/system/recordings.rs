@@ -46,9 +46,9 @@ fn every_layout_has_perfs_rows() {
 #[ignore = "needs perf"]
 fn a_sampled_group_has_perfs_totals() {
     let workshop = Workshop::build(BUILD);
-    workshop
-        .sandbox
-        .run("perf record -q -N --no-bpf-event -e {cpu-clock,page-faults,task-clock}:S -o perf.data ./program");
+    workshop.sandbox.run(
+        "perf record -q -N --no-bpf-event -e {cpu-clock,page-faults,task-clock}:S -o perf.data ./program",
+    );
     let report = Profile::new(&workshop.sandbox, "perf.data").report("");
     assert_eq!((report.tables.len(), periods(&report)), (3, perf_periods(&workshop)));
 }

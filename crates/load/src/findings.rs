@@ -105,6 +105,8 @@ pub struct Findings {
     pub broken_chains: BTreeMap<(ModuleId, ModuleId), u64>,
     /// By site, the samples that a stream handed out and did not keep.
     pub streamed: Vec<u64>,
+    /// Why the given kernel image was refused, if the symbol list stood in for it.
+    pub refused_vmlinux: Option<Attempt>,
 }
 
 impl Findings {
@@ -123,6 +125,9 @@ impl Findings {
         if namer.options.needs.depth == usize::MAX {
             findings.broken_chains = broken_chains(namer, &findings.header);
         }
+        let listed = findings.modules.iter().filter(|module| module.source == ModuleSource::Kallsyms);
+        let is_given = |attempt: &&Attempt| Some(&attempt.path) == namer.machine.search.vmlinux.as_ref();
+        findings.refused_vmlinux = listed.flat_map(|module| &module.attempts).find(is_given).cloned();
         for tally in tallies {
             findings.statistics.malformed += tally.malformed;
             findings.walked += tally.walked;

@@ -56,6 +56,9 @@ impl Findings {
         warnings.extend(self.lost_warning(profile));
         warnings.extend(self.record_warnings());
         warnings.extend(self.name_warnings(profile));
+        warnings.extend(self.refused_vmlinux.iter().map(|attempt| {
+            format!("{attempt}, so the kernel has no lines; give the recorded kernel's image with --vmlinux")
+        }));
         warnings.extend(self.jit_warnings(profile));
         warnings.extend(self.cut_warnings());
         warnings.extend(self.chain_warning(profile));
