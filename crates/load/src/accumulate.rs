@@ -15,37 +15,72 @@ use crate::machine::Machine;
 use crate::name::Namer;
 use crate::options::Options;
 use crate::track::Tracker;
-use crate::walk::Walker;
+use crate::walk::{RECENT_THREADS, Walker};
 use crate::workers::{Crew, Sink, Visit};
-
-/// How many threads' latest stacks a worker remembers.
-const RECENT_STACKS: usize = 32;
 
 /// Samples, with equal ones added up.
 #[derive(Default)]
 struct Totals {
     samples: Vec<Sample>,
-    /// A hash and a position. The hash is kept so that growing the table reads no sample.
-    index: HashTable<(u32, u32)>,
+    /// For each stack, where the sample is that last had it, counting from 1. That is nearly always the one.
+    latest_of_stack: Vec<u32>,
+    /// A hash and a position, for the samples that are no longer the latest of their stack.
+    earlier: HashTable<(u32, u32)>,
+    /// Samples are added in bursts, in which the CPU can wait for many cache misses at once.
+    waiting: Vec<Sample>,
 }
 
 impl Totals {
+    const BURST: usize = 128;
+
     #[inline]
-    fn add(&mut self, new: Sample) {
-        let key = |sample: &Sample| (sample.stack, sample.thread, sample.event, sample.details);
-        let short = FixedState::default().hash_one(key(&new)) as u32;
-        let spread = |short: u32| u64::from(short) << 32 | u64::from(short);
-        let is_equal =
-            |&(hash, at): &(u32, u32)| hash == short && key(&self.samples[at as usize]) == key(&new);
-        match self.index.find(spread(short), is_equal) {
-            Some(&(_, at)) => self.samples[at as usize].weight += new.weight,
-            None => {
-                self.index.insert_unique(spread(short), (short, self.samples.len() as u32), |&(hash, _)| {
-                    spread(hash)
-                });
-                self.samples.push(new);
-            }
+    fn add(&mut self, sample: Sample) {
+        self.waiting.push(sample);
+        if self.waiting.len() == Self::BURST {
+            self.flush();
         }
+    }
+
+    fn flush(&mut self) {
+        let Self { samples, latest_of_stack, earlier, waiting } = self;
+        // The empty stack takes the first slot.
+        let slot = |sample: &Sample| sample.stack.0.wrapping_add(1) as usize;
+        let slots = waiting.iter().map(slot).max().map_or(0, |last| last + 1);
+        latest_of_stack.resize(slots.max(latest_of_stack.len()), 0);
+        let latest = |sample| samples.get((latest_of_stack[slot(sample)] as usize).wrapping_sub(1));
+        std::hint::black_box(
+            waiting
+                .iter()
+                .filter_map(latest)
+                .fold(0, |sum, it| sum ^ it.weight.samples ^ u64::from(it.event)),
+        );
+
+        let key = |sample: &Sample| (sample.stack, sample.thread, sample.event, sample.details);
+        let hash = |sample: &Sample| FixedState::default().hash_one(key(sample)) as u32;
+        let spread = |short: u32| u64::from(short) << 32 | u64::from(short);
+        for new in waiting.drain(..) {
+            let latest = &mut latest_of_stack[slot(&new)];
+            let mut equal = latest.checked_sub(1);
+            if let Some(at) = equal.filter(|&at| key(&samples[at as usize]) != key(&new)) {
+                let (old, wanted) = (hash(&samples[at as usize]), hash(&new));
+                earlier
+                    .entry(spread(old), |known| known.1 == at, |known| spread(known.0))
+                    .or_insert((old, at));
+                let is_equal =
+                    |&(hash, at): &(u32, u32)| hash == wanted && key(&samples[at as usize]) == key(&new);
+                equal = earlier.find(spread(wanted), is_equal).map(|&(_, at)| at);
+            }
+            match equal {
+                Some(at) => samples[at as usize].weight += new.weight,
+                None => samples.push(new),
+            }
+            *latest = equal.map_or(samples.len() as u32, |at| at + 1);
+        }
+    }
+
+    fn finish(mut self) -> Vec<Sample> {
+        self.flush();
+        self.samples
     }
 }
 
@@ -53,7 +88,7 @@ impl Totals {
 struct Accumulator {
     stacks: PrefixTree,
     /// Root first, each site with its stack. A thread's next sample usually shares most of it.
-    recent: [Vec<(u32, u32)>; RECENT_STACKS],
+    recent: [Vec<(u32, u32)>; RECENT_THREADS],
     samples: Totals,
     branches: Totals,
 }
@@ -61,7 +96,7 @@ struct Accumulator {
 impl Accumulator {
     #[inline]
     fn stack(&mut self, thread: ThreadId, walker: &Walker) -> StackId {
-        let recent = &mut self.recent[thread.index() % RECENT_STACKS];
+        let recent = &mut self.recent[thread.index() % RECENT_THREADS];
         let marker = walker.cut.map(|cut| cut.site().0);
         let (mut shared, mut frames) = (0, &walker.frames[..]);
         if marker.is_none_or(|marker| recent.first().is_some_and(|root| root.0 == marker)) {
@@ -90,7 +125,8 @@ impl Sink for Accumulator {
     #[inline]
     fn add<'s>(&mut self, visit: Visit<'_, 's>, walker: &mut Walker<'_, 's>, options: &Options) {
         let Visit { job, context, envelope, sample, event, period } = visit;
-        let (needs, thread) = (options.needs, context.thread);
+        let needs = options.needs;
+        let thread = if needs.threads { context.thread } else { context.namesake };
         let details = Details {
             time: needs.time.and_then(|step| {
                 NonZeroU64::new((envelope.time - envelope.time % step).max(envelope.time.min(1)))
@@ -99,7 +135,7 @@ impl Sink for Accumulator {
             cgroup: needs.cgroup.then(|| job.cgroups.get(&sample.cgroup()?).copied()).flatten(),
             target: None,
         };
-        let stack = if context.is_shown { self.stack(thread, walker) } else { StackId::EMPTY };
+        let stack = if context.is_shown { self.stack(context.thread, walker) } else { StackId::EMPTY };
         self.samples.add(Sample { event, thread, stack, details, weight: Weight { period, samples: 1 } });
 
         // Slots that the CPU had not filled yet are all zero.
@@ -160,7 +196,8 @@ fn concatenate(parts: Vec<Accumulator>, site_ids: &[Vec<SiteId>], profile: &mut 
         let stacks: Vec<_> = nodes
             .map(|node| StackNode { caller: moved(node.parent), site: site_ids[node.label as usize] })
             .collect();
-        let [samples, branches] = [part.samples, part.branches].map(|Totals { mut samples, .. }| {
+        let [samples, branches] = [part.samples, part.branches].map(|totals| {
+            let mut samples = totals.finish();
             for sample in &mut samples {
                 sample.stack = moved(sample.stack.0);
                 sample.details.target =

@@ -19,6 +19,8 @@ pub struct Needs {
     pub declarations: bool,
     /// Sample times, rounded down to this many nanoseconds.
     pub time: Option<u64>,
+    /// The very thread of each sample. Otherwise any other of the same name may stand in for it.
+    pub threads: bool,
     /// The CPU of each sample.
     pub cpu: bool,
     /// The control group of each sample.

@@ -53,7 +53,7 @@ impl<'s, S: Sink> Worker<'_, 's, S> {
         for task in job.tasks.iter().filter(|task| wants_event[usize::from(task.event)]) {
             let (context, envelope) =
                 (&job.contexts[task.context as usize], &job.batch.envelopes()[task.record as usize]);
-            job.batch.prefetch(task.record as usize + 2, if options.needs.depth > 1 { 1024 } else { 64 });
+            job.batch.prefetch(task.record as usize + 2, if options.needs.depth > 1 { 640 } else { 64 });
             let Some(sample) = job.batch.sample(task.record as usize) else {
                 self.tally.malformed += 1;
                 continue;

@@ -24,6 +24,12 @@ impl PrefixTree {
     /// The empty sequence.
     pub const ROOT: u32 = u32::MAX;
 
+    /// An empty tree with room for about this many nodes and sequences.
+    pub fn with_capacity(nodes: usize, sequences: usize) -> Self {
+        let later_children = HashMap::with_capacity_and_hasher(sequences.min(nodes), Default::default());
+        Self { nodes: Vec::with_capacity(nodes), later_children }
+    }
+
     /// The sequence `parent` followed by `label`.
     #[inline]
     pub fn child(&mut self, parent: u32, label: u32) -> u32 {

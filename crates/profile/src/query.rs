@@ -192,6 +192,12 @@ pub struct Query {
 }
 
 impl Query {
+    /// Whether threads of one name must be told apart.
+    pub fn needs_threads(&self) -> bool {
+        let has_key = [Key::Pid, Key::Tid, Key::Tgid].iter().any(|key| self.keys.contains(key));
+        has_key || !self.selection.tids.is_empty() || !self.selection.pids.is_empty()
+    }
+
     /// Whether source lines must be read.
     pub fn needs_lines(&self) -> bool {
         self.by_line || self.graphs_by_line || self.keys.iter().any(|key| key.needs_lines())

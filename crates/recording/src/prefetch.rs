@@ -2,7 +2,8 @@
 
 const CACHE_LINE: usize = 64;
 
-/// Starts loading the part of `bytes[start..start + length]` that exists.
+/// Starts loading the part of `bytes[start..start + length]` that exists. It is read once, so it is asked
+/// for in a way that evicts no tables.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8], start: usize, length: usize) {
     let from = bytes.get(start..).unwrap_or_default();
@@ -13,9 +14,9 @@ pub fn prefetch(bytes: &[u8], start: usize, length: usize) {
 #[inline(always)]
 #[allow(unsafe_code)]
 fn prefetch_line(byte: &u8) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    use std::arch::x86_64::{_MM_HINT_NTA, _mm_prefetch};
     // SAFETY: a prefetch has no effect on the program's state, and every x86-64 CPU has SSE.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(byte).cast()) }
+    unsafe { _mm_prefetch::<_MM_HINT_NTA>(std::ptr::from_ref(byte).cast()) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]

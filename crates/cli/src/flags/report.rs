@@ -348,6 +348,7 @@ impl Report {
             inlines: needs_stacks || query.self_to_inlined,
             time: query.keys.contains(&Key::Time).then_some(self.time_quantum),
             addresses: self.branch_stack || query.keys.contains(&Key::Address),
+            threads: query.needs_threads(),
             cpu: query.keys.contains(&Key::Cpu),
             cgroup: query.keys.contains(&Key::Cgroup),
             branches: self.branch_stack,

@@ -24,6 +24,8 @@ use crate::machine::{Kind, Machine};
 /// What the samples of one thread need to know, for as long as nothing changes.
 pub(crate) struct Context<'s> {
     pub thread: ThreadId,
+    /// The first thread that had the same name.
+    pub namesake: ThreadId,
     pub is_shown: bool,
     pub user: Space<'s>,
     pub kernel: Space<'s>,
@@ -176,7 +178,13 @@ impl<'m, 's> Tracker<'m, 's> {
         let index = contexts.len() as u32;
         let (thread, comm) = self.threads.sampled(sample, (self.epoch, valid_before, index));
         let is_shown = self.selection.shows_thread(sample.pid, sample.tid, comm);
-        contexts.push(Context { thread, is_shown, user: process.space.clone(), kernel: self.kernel.clone() });
+        contexts.push(Context {
+            thread,
+            namesake: self.threads.namesake(thread),
+            is_shown,
+            user: process.space.clone(),
+            kernel: self.kernel.clone(),
+        });
         index
     }
 

@@ -24,12 +24,17 @@ pub(crate) struct Threads {
     pub(super) by_tid: HashMap<i32, Task>,
     /// The pid, tid and name of every [`ThreadId`].
     sampled: Vec<(i32, i32, Option<Arc<str>>)>,
+    first_named: HashMap<Arc<str>, ThreadId>,
 }
 
 impl Threads {
     pub fn new() -> Self {
         let idle = Task { comm: Some("swapper".into()), ..Task::default() };
-        Self { by_tid: [(0, idle)].into_iter().collect(), sampled: Vec::new() }
+        Self {
+            by_tid: [(0, idle)].into_iter().collect(),
+            sampled: Vec::new(),
+            first_named: HashMap::default(),
+        }
     }
 
     #[inline]
@@ -50,6 +55,13 @@ impl Threads {
             ThreadId(self.sampled.len() as u32 - 1)
         });
         (thread, task.comm.as_deref())
+    }
+
+    pub(super) fn namesake(&mut self, thread: ThreadId) -> ThreadId {
+        self.sampled[thread.index()]
+            .2
+            .clone()
+            .map_or(thread, |comm| *self.first_named.entry(comm).or_insert(thread))
     }
 
     pub(super) fn rename(&mut self, pid: i32, tid: i32, name: &str) {

@@ -17,6 +17,9 @@ use crate::track::Context;
 /// A stack copy holds 8,191 return addresses at most; this also bounds a damaged one.
 const DEEPEST_STACK: usize = 1 << 14;
 
+/// How many threads' last stacks a worker remembers.
+pub(crate) const RECENT_THREADS: usize = 32;
+
 fn level_of(mode: CpuMode) -> Level {
     match mode {
         CpuMode::Kernel => Level::Kernel,
@@ -45,6 +48,16 @@ fn frame<'s>(
     TraceFrame { address, site: SiteId(site), is_past: is_return }
 }
 
+/// What a thread's last sample found. Its next one usually has most of the same callers.
+#[derive(Default)]
+struct Recent {
+    /// The version of the address space that it holds for.
+    version: u32,
+    /// The user callers of a recorded chain, leaf first.
+    callers: Vec<TraceFrame>,
+    unwound: Vec<Visited>,
+}
+
 pub(crate) struct Walker<'m, 's> {
     pub sites: Sites<'m, 's>,
     /// The last stack, leaf first. The first frame is always the sampled address.
@@ -52,6 +65,7 @@ pub(crate) struct Walker<'m, 's> {
     /// Why it falls short of the outermost caller.
     pub cut: Option<Cut>,
     visited: Vec<Visited>,
+    recent: [Recent; RECENT_THREADS],
     depth: usize,
 }
 
@@ -62,6 +76,7 @@ impl<'m, 's> Walker<'m, 's> {
             frames: Vec::new(),
             cut: None,
             visited: Vec::new(),
+            recent: Default::default(),
             depth: needs.depth.clamp(1, DEEPEST_STACK),
         }
     }
@@ -99,6 +114,11 @@ impl<'m, 's> Walker<'m, 's> {
     #[inline]
     fn add_callers(&mut self, sample: &Sample, context: &Context<'s>, order: ByteOrder) {
         let event = sample.event;
+        let recent = &mut self.recent[context.thread.index() % RECENT_THREADS];
+        if std::mem::replace(&mut recent.version, context.user.version) != context.user.version {
+            recent.callers.clear();
+            recent.unwound.clear();
+        }
         let first_user = self.add_chain(sample, context);
         if event.has_lbr_stacks() {
             self.frames.truncate(first_user.map_or(usize::MAX, |first| first + 1));
@@ -122,6 +142,7 @@ impl<'m, 's> Walker<'m, 's> {
             _ if sample.stack.is_empty() => self.cut = Some(Cut::NoCopy),
             (None, Some(architecture)) => {
                 let (sites, visited) = (&mut self.sites, &mut self.visited);
+                let earlier = &mut self.recent[context.thread.index() % RECENT_THREADS].unwound;
                 let unwinder = Unwinder {
                     architecture,
                     sites,
@@ -130,8 +151,10 @@ impl<'m, 's> Walker<'m, 's> {
                     stack: sample.stack,
                     order,
                     visited,
+                    earlier,
                 };
                 self.cut = unwinder.unwind(&mut self.frames, self.depth).or(self.cut);
+                std::mem::swap(earlier, &mut self.visited);
             }
         }
     }
@@ -151,8 +174,19 @@ impl<'m, 's> Walker<'m, 's> {
             first_user = first_user.or((level == Level::User).then_some(self.frames.len()));
             let sites = &mut self.sites;
             self.frames.push(frame(sites, context, level, interrupted, false));
-            self.frames
-                .extend(addresses.iter().skip(1).map(|address| frame(sites, context, level, address, true)));
+            let recent = &mut self.recent[context.thread.index() % RECENT_THREADS].callers;
+            let known = if level == Level::User { &recent[..] } else { &[] };
+            let pairs = addresses.iter().skip(1).rev().zip(known.iter().rev());
+            let shared = pairs.take_while(|(address, known)| *address == known.address).count();
+            let first_caller = self.frames.len();
+            for address in addresses.iter().take(addresses.len() - shared).skip(1) {
+                self.frames.push(frame(sites, context, level, address, true));
+            }
+            self.frames.extend_from_slice(&known[known.len() - shared..]);
+            if level == Level::User {
+                recent.clear();
+                recent.extend_from_slice(&self.frames[first_caller..]);
+            }
         }
         // A deferred user chain has the limit to itself.
         let limit = usize::from(sample.event.max_stack);

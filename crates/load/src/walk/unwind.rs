@@ -19,9 +19,12 @@ const DEEPEST_DEPENDENCY: u32 = 64;
 const LARGEST_FRAME: u64 = 1 << 20;
 
 /// A frame that has been entered.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Visited {
-    site: u32,
+    /// The address that was looked up.
+    address: u64,
+    found: Found,
+    rule: Rule,
     stack_pointer: u64,
     frame_pointer: u64,
     /// Known once the frame has been left by a rule.
@@ -47,6 +50,8 @@ pub(super) struct Unwinder<'a, 'm, 's> {
     pub stack: &'a [u8],
     pub order: ByteOrder,
     pub visited: &'a mut Vec<Visited>,
+    /// The frames of the thread's last sample, if its address space is still the same.
+    pub earlier: &'a [Visited],
 }
 
 /// The state of unwinding one sample.
@@ -74,7 +79,10 @@ impl<'a, 'm, 's> Unwinder<'a, 'm, 's> {
         let first =
             Caller { address, stack_pointer: base, frame_pointer, is_exact: true, knows_stack_pointer: true };
         self.visited.clear();
-        prefetch(self.stack, 0, usize::MAX);
+        // Most return addresses are where they were in the thread's last sample.
+        for frame in self.earlier {
+            prefetch(self.stack, frame.cfa.wrapping_sub(base).wrapping_sub(8) as usize, 1);
+        }
         Run { input: self, base, budget: EVALUATION_BUDGET }.run(first, frames, depth).err()
     }
 }
@@ -84,29 +92,31 @@ impl<'s> Run<'_, '_, 's> {
     fn run(mut self, mut frame: Caller, frames: &mut Vec<TraceFrame>, depth: usize) -> Result<(), Cut> {
         let (architecture, space) = (self.input.architecture, self.input.space);
         let mask = if architecture.signs_return_addresses() { space.address_mask() } else { u64::MAX };
-        let mut came_by_frame_pointer = false;
+        let (mut came_by_frame_pointer, mut earlier) = (false, self.input.earlier);
         while frames.len() < depth {
-            let found = self.input.sites.find(space, Level::User, frame.address, !frame.is_exact);
+            let Caller { stack_pointer, frame_pointer, .. } = frame;
+            let address = frame.address - u64::from(!frame.is_exact);
+            // The last sample's frames lie side by side in memory, unlike the tables.
+            while earlier.first().is_some_and(|same| same.stack_pointer < stack_pointer) {
+                earlier = &earlier[1..];
+            }
+            let (found, rule) =
+                match earlier.first().filter(|same| same.address == address && same.found.is_code()) {
+                    Some(same) => (same.found, same.rule),
+                    None => {
+                        let found = self.input.sites.find(space, Level::User, frame.address, !frame.is_exact);
+                        (found, self.input.sites.rule(found, architecture))
+                    }
+                };
             if !found.is_code() && !self.input.visited.is_empty() {
                 return Err(Cut::NoRules);
             }
-            let site = found.site();
-            let rule = self.input.sites.rule(found, architecture);
-            frames.push(TraceFrame {
-                address: frame.address - u64::from(!frame.is_exact),
-                site: SiteId(found.stand_in),
-                is_past: false,
-            });
-            self.input.visited.push(Visited {
-                site,
-                stack_pointer: frame.stack_pointer,
-                frame_pointer: frame.frame_pointer,
-                cfa: 0,
-            });
+            frames.push(TraceFrame { address, site: SiteId(found.stand_in), is_past: false });
+            self.input.visited.push(Visited { address, found, rule, stack_pointer, frame_pointer, cfa: 0 });
             let caller = match rule {
                 Rule::Step(step) => self.step(&frame, step)?,
                 Rule::Outermost => return Ok(()),
-                Rule::Complex => self.evaluate_row(site)?,
+                Rule::Complex => self.evaluate_row(found.site())?,
                 // The ABI ends a chain of frame pointers with 0. In other code that is chance.
                 Rule::Missing if came_by_frame_pointer && frame.frame_pointer == 0 => return Ok(()),
                 Rule::Missing => self.follow_frame_pointer(&frame, found, mask)?,
@@ -177,7 +187,7 @@ impl<'s> Run<'_, '_, 's> {
         let is_ocaml5 = self
             .input
             .sites
-            .locate(self.input.visited[index].site)
+            .locate(self.input.visited[index].found.site())
             .is_some_and(|(binary, _)| binary.is_ocaml5());
         if is_ocaml5 { Cut::StackSwitch } else { Cut::NoRules }
     }
@@ -264,7 +274,7 @@ impl<'s> Run<'_, '_, 's> {
         }
         for callee in (0..index).rev() {
             self.spend()?;
-            let row = self.input.sites.row(self.input.visited[callee].site, architecture)?;
+            let row = self.input.sites.row(self.input.visited[callee].found.site(), architecture)?;
             if row.register(register).is_some() {
                 return self.restore(&row, register, callee, nesting + 1);
             }

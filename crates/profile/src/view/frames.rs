@@ -5,8 +5,10 @@ use std::hash::Hash;
 use foldhash::HashMap;
 
 use super::keys::Key;
-use crate::model::{FunctionId, Line, Profile, SiteId};
+use crate::model::{FunctionId, Line, Profile, Site, SiteId};
 use crate::query::Query;
+
+const SEVERAL: u32 = u32::MAX;
 
 /// What one node of a graph stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -42,6 +44,13 @@ impl<T> Default for Numbering<T> {
 }
 
 impl<T: Clone + Eq + Hash> Numbering<T> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self {
+            values: Vec::with_capacity(capacity),
+            numbers: HashMap::with_capacity_and_hasher(capacity, Default::default()),
+        }
+    }
+
     #[inline]
     pub fn number(&mut self, value: T) -> u32 {
         *self.numbers.entry(value).or_insert_with_key(|value| {
@@ -55,6 +64,8 @@ pub(super) struct Frames {
     pub all: Vec<Frame>,
     /// Parallel to [`Profile::frames`].
     of_site_frame: Vec<u32>,
+    /// For each site, its frame if it has just one and is not detached. Most have, and this table is small.
+    only_frame: Vec<u32>,
     /// For each frame, the index of its node in `nodes`, and whether it is inlined in the lowest bit.
     tagged_node: Vec<u32>,
     pub nodes: Vec<Node>,
@@ -70,7 +81,7 @@ impl Frames {
         let rows_of_host = by_place && !query.self_to_inlined;
         let has_lines = query.needs_lines();
 
-        let mut frames = Numbering::default();
+        let mut frames = Numbering::with_capacity(profile.functions.len());
         let plain =
             |function| Frame { function, row_function: function, line: None, offset: 0, is_inlined: false };
         let hidden = frames.number(plain(FunctionId::HIDDEN));
@@ -88,7 +99,16 @@ impl Frames {
             }
         }
 
-        let mut nodes = Numbering::default();
+        let only = |site: &Site| {
+            if site.frames.len() == 1 && !site.is_detached {
+                of_site_frame[site.frames.start as usize]
+            } else {
+                SEVERAL
+            }
+        };
+        let only_frame = profile.sites.iter().map(only).collect();
+
+        let mut nodes = Numbering::with_capacity(frames.values.len());
         let node_of = |frame: &Frame| Node {
             function: frame.function,
             line: frame.line.filter(|_| query.by_line || query.graphs_by_line),
@@ -99,6 +119,7 @@ impl Frames {
             tagged_node: tagged.collect(),
             all: frames.values,
             of_site_frame,
+            only_frame,
             nodes: nodes.values,
             hidden,
             self_to_innermost: query.self_to_inlined || by_place,
@@ -106,7 +127,15 @@ impl Frames {
     }
 
     #[inline]
+    pub fn is_plain(&self, site: SiteId) -> bool {
+        self.only_frame[site.index()] != SEVERAL
+    }
+
+    #[inline]
     pub fn of_site(&self, profile: &Profile, site: SiteId) -> &[u32] {
+        if self.is_plain(site) {
+            return &self.only_frame[site.index()..=site.index()];
+        }
         let range = &profile[site].frames;
         &self.of_site_frame[range.start as usize..range.end as usize]
     }

@@ -36,6 +36,9 @@ impl LeafSet {
     /// The part of `within` that lies in the subtree of `node`.
     #[inline]
     pub fn below(&self, tree: &CallTree, node: u32, within: &Range<u32>) -> Range<u32> {
+        if within.is_empty() {
+            return within.clone();
+        }
         let candidates = &self.nodes[within.start as usize..within.end as usize];
         let end = tree.nodes[node as usize].end;
         let first = candidates.partition_point(|&leaf| leaf < node);

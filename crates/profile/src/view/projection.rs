@@ -139,7 +139,7 @@ impl<'a> Projection<'a> {
             members[group as usize].push((sample.stack, sample.weight));
         }
 
-        let mut tree = PrefixTree::default();
+        let mut tree = PrefixTree::with_capacity(profile.stacks.len().min(64 * samples.len()), samples.len());
         let mut progress = vec![Progress::default(); profile.stacks.len()];
         let mut endings = Vec::with_capacity(members.iter().map(Vec::len).sum());
         let mut path = Vec::new();
@@ -201,7 +201,7 @@ impl<'a> Projection<'a> {
     #[inline]
     fn caller_of(&self, stack: StackId) -> StackId {
         let (profile, node) = (self.profile, self.profile[stack]);
-        match profile.stacks.get(node.caller.index()) {
+        match profile.stacks.get(node.caller.index()).filter(|_| !self.frames.is_plain(node.site)) {
             Some(above)
                 if profile[node.site].is_detached
                     && profile.host_of(above.site) == profile.host_of(node.site) =>

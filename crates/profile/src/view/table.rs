@@ -105,7 +105,7 @@ impl View<'_> {
         let shows_markers = query.keys.iter().any(|key| key.is_of_functions());
         let accepts_module: Vec<_> =
             profile.modules.iter().map(|module| query.rows.accepts_module(module)).collect();
-        let mut keys = Numbering::default();
+        let mut keys = Numbering::with_capacity(frames.all.len());
         let of_frame = frames.all.iter().zip(0..).map(|(frame, index)| {
             let function = &profile[frame.row_function];
             let is_cut = function.kind == FunctionKind::Marker && frame.function != FunctionId::HIDDEN;
@@ -128,8 +128,9 @@ impl View<'_> {
 
     /// The table of one event.
     pub fn table(&self, tree: &CallTree, options: TableOptions) -> Table {
-        let keys = self.frame_keys();
-        let (mut rows, credited) = self.sweep(tree, &keys, options);
+        let chains = || (options.children && options.graphs.is_some()).then(|| chain_lengths(tree));
+        let (keys, chains) = rayon::join(|| self.frame_keys(), chains);
+        let (mut rows, credited) = self.sweep(tree, &keys, chains, options);
         let total = if self.query.relative { credited } else { tree.counted };
         rows.retain(|row| row.total.percent_of(total) >= options.percent_limit);
         if let Some(graphs) = options.graphs.filter(|_| self.event(tree).has_stacks) {
@@ -175,7 +176,13 @@ impl View<'_> {
     }
 
     /// Credits each row at its outermost node in every stack. Also gives the weight that reached any row.
-    fn sweep(&self, tree: &CallTree, keys: &FrameKeys, options: TableOptions) -> (Vec<Row>, Weight) {
+    fn sweep(
+        &self,
+        tree: &CallTree,
+        keys: &FrameKeys,
+        chains: Option<Vec<ChainLengths>>,
+        options: TableOptions,
+    ) -> (Vec<Row>, Weight) {
         #[derive(Clone, Copy, Default)]
         struct Open {
             /// Counts from 1; rows of earlier groups are closed.
@@ -184,9 +191,8 @@ impl View<'_> {
             until: u32,
             met_out_of_line: bool,
         }
-        let chains = (options.children && options.graphs.is_some()).then(|| chain_lengths(tree));
         let mut open = vec![Open::default(); keys.values.len()];
-        let mut rows: Vec<Row> = Vec::new();
+        let mut rows: Vec<Row> = Vec::with_capacity(keys.values.len() * 5 / 4);
         let (mut credited, mut credited_until) = (Weight::default(), 0);
         for (group_index, group) in (0..).zip(&tree.groups) {
             let first_row = rows.len() as u32;
