@@ -242,7 +242,15 @@ impl<'s> SymbolTable<'s> {
     }
 
     pub fn defines(&self, name: &str) -> bool {
-        self.address_of(name).is_some()
+        // Searching the string tables is ten times as fast as going through the symbols.
+        let ended = format!("{name}\0");
+        let mut strings = self
+            .tables
+            .iter()
+            .flatten()
+            .map(|it| it.elf.section(if it.is_dynamic { ".dynstr" } else { ".strtab" }));
+        strings.any(|strings| memchr::memmem::find(strings, ended.as_bytes()).is_some())
+            && self.address_of(name).is_some()
     }
 
     pub fn unit_defines(&self, unit: u32, name: &str) -> bool {

@@ -170,7 +170,7 @@ pub struct Function {
     pub label: String,
     /// The label without what was added to make it unique; empty if nothing was.
     pub plain_label: String,
-    /// The linkage name without the suffixes that add up.
+    /// The linkage name without the suffixes that add up; empty for code without a name.
     pub name: String,
     /// Other spellings: the symbols of its pieces, and the functions folded with it.
     pub aliases: Vec<String>,
@@ -196,6 +196,16 @@ impl Function {
             name: label.into(),
             ..Self::default()
         })
+    }
+
+    /// Code without a name: the range or the address at `offset` in the module called `module_name`.
+    pub fn unnamed(kind: FunctionKind, offset: u64, module_name: &str) -> Self {
+        let label = match (kind, offset) {
+            (FunctionKind::Range, _) => format!("{module_name}+{offset:#x}"),
+            (_, 0) => "0".repeat(16),
+            _ => format!("0x{offset:016x}"),
+        };
+        Self { kind, label, ..Self::default() }
     }
 
     /// The label without what was added to make it unique.

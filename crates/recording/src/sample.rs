@@ -183,7 +183,9 @@ impl<'a> Sample<'a> {
             let is_marker = |word: u64| word >= constants::PERF_CONTEXT_MAX;
             let marker = Some(rest.get(0)?).filter(|&word| is_marker(word));
             rest.take(marker.is_some().into());
-            let length = rest.iter().position(is_marker).unwrap_or(rest.len());
+            // The long user run has no marker in it, and checking that without stopping early vectorises.
+            let is_last = !rest.iter().fold(false, |found, word| found | is_marker(word));
+            let length = if is_last { rest.len() } else { rest.iter().position(is_marker)? };
             Some((marker.map_or(CpuMode::User, context_of), rest.take(length)))
         })
     }

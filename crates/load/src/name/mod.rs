@@ -142,6 +142,7 @@ impl<'m, 's> Namer<'m, 's> {
 
         self.profile.sites.resize(self.keys.len(), Site::default());
         self.folded.resize(self.keys.len(), None);
+        self.profile.functions.reserve(self.keys.len() - first);
         let known_files = self.profile.files.len();
         for (index, sites) in pending.iter().enumerate().filter(|(_, sites)| !sites.is_empty()) {
             self.take_names(ModuleId(index as u32), sites);
@@ -168,10 +169,17 @@ impl<'m, 's> Namer<'m, 's> {
             let declaration = declaration.map(|position| self.line(position));
             self.profile.functions.push(Function { module, declaration, ..function });
         }
+        let (namer, all) = (&mut self.modules[module.index()], &mut self.profile.functions);
+        let module_name = &self.profile.modules[module.index()].name;
+        namer.unnamed_ids.extend((all.len() as u32..).take(namer.new_unnamed.len()).map(FunctionId));
+        let unnamed = |(kind, offset)| Function { module, ..Function::unnamed(kind, offset, module_name) };
+        all.par_extend(
+            std::mem::take(&mut namer.new_unnamed).into_par_iter().with_min_len(1024).map(unnamed),
+        );
         for (&(key, id), NamedSite { address, symbol_offset, folded, frames }) in sites.iter().zip(named) {
             let start = self.profile.frames.len() as u32;
             for (function, position) in frames {
-                let function = self.modules[module.index()].function_ids[function as usize];
+                let function = self.modules[module.index()].function_id(function);
                 let line = position.map(|position| self.line(position));
                 self.profile.frames.push(SiteFrame { function, line });
             }

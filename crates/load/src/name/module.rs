@@ -29,6 +29,9 @@ pub(super) struct NamedSite<'s> {
     pub frames: SmallVec<[(u32, Option<Position<'s>>); 1]>,
 }
 
+/// Indexes of functions from here on are those of code without a name.
+const FIRST_UNNAMED: u32 = 1 << 31;
+
 /// A symbol's start and the site's variant.
 type SymbolKey = (u64, u32);
 
@@ -46,6 +49,10 @@ pub(crate) struct ModuleNamer<'s> {
     pub(super) folded: HashMap<u64, Vec<&'s str>>,
     /// What the profile calls each of `functions`.
     pub(super) function_ids: Vec<FunctionId>,
+    /// The same for code without a name, of which junk in stacks can make more than of anything else.
+    pub(super) unnamed_ids: Vec<FunctionId>,
+    pub(super) new_unnamed: Vec<(FunctionKind, u64)>,
+    unnamed: HashMap<(FunctionKind, u64), u32>,
     naming: Naming,
     functions: FunctionSet<'s>,
     of_symbol: HashMap<SymbolKey, u32>,
@@ -74,6 +81,9 @@ impl<'s> ModuleNamer<'s> {
             module,
             folded: HashMap::default(),
             function_ids: Vec::new(),
+            unnamed_ids: Vec::new(),
+            new_unnamed: Vec::new(),
+            unnamed: HashMap::default(),
             naming,
             functions: FunctionSet::new(naming),
             of_symbol: HashMap::default(),
@@ -86,6 +96,22 @@ impl<'s> ModuleNamer<'s> {
     /// The functions that the last call of [`Self::name`] added, with their declarations, and its sites.
     pub(super) fn take_results(&mut self) -> (Vec<(Function, Option<Position<'s>>)>, Vec<NamedSite<'s>>) {
         (std::mem::take(&mut self.new_functions), std::mem::take(&mut self.named))
+    }
+
+    /// What the profile calls the function of a [`NamedSite`]'s frame.
+    pub(super) fn function_id(&self, index: u32) -> FunctionId {
+        match index.checked_sub(FIRST_UNNAMED) {
+            Some(unnamed) => self.unnamed_ids[unnamed as usize],
+            None => self.function_ids[index as usize],
+        }
+    }
+
+    fn unnamed(&mut self, kind: FunctionKind, offset: u64) -> u32 {
+        let next = FIRST_UNNAMED + self.unnamed.len() as u32;
+        *self.unnamed.entry((kind, offset)).or_insert_with(|| {
+            self.new_unnamed.push((kind, offset));
+            next
+        })
     }
 
     /// Names `sites`, which are sorted by offset.
@@ -142,21 +168,19 @@ impl<'s> ModuleNamer<'s> {
         for ((&(key, _), cover), address) in sites.iter().zip(&covers).zip(&addresses) {
             let (host, symbol) = match cover {
                 Cover::Symbol(symbol) => {
-                    (self.of_symbol[&key_of(symbol, key, self.naming)] as usize, Some(symbol.addresses.start))
+                    (self.of_symbol[&key_of(symbol, key, self.naming)], Some(symbol.addresses.start))
                 }
                 Cover::Range(start) => {
                     let address = binary.and_then(|binary| binary.address_of(*start));
-                    (self.functions.add_unnamed(FunctionKind::Range, *start, module_name), address)
+                    (self.unnamed(FunctionKind::Range, *start), address)
                 }
-                Cover::Nothing => {
-                    (self.functions.add_unnamed(FunctionKind::Address, key.offset, module_name), None)
-                }
+                Cover::Nothing => (self.unnamed(FunctionKind::Address, key.offset), None),
             };
             let symbol_offset =
                 address.zip(symbol).map_or(0, |(address, start)| address.saturating_sub(start) as u32);
             let folded = symbol.filter(|start| key.variant == 0 && self.folded.contains_key(start));
             let address = address.filter(|_| binary.is_some()).unwrap_or(key.offset);
-            named.push(NamedSite { address, symbol_offset, folded, frames: [(host as u32, None)].into() });
+            named.push(NamedSite { address, symbol_offset, folded, frames: [(host, None)].into() });
         }
         // The DWARF of folded code describes one of its functions, which may never have run.
         let is_folded =

@@ -176,8 +176,11 @@ impl<'m, 's> Walker<'m, 's> {
             self.frames.push(frame(sites, context, level, interrupted, false));
             let recent = &mut self.recent[context.thread.index() % RECENT_THREADS].callers;
             let known = if level == Level::User { &recent[..] } else { &[] };
-            let pairs = addresses.iter().skip(1).rev().zip(known.iter().rev());
-            let shared = pairs.take_while(|(address, known)| *address == known.address).count();
+            let pairs = addresses.iter().rev().zip(known.iter().rev());
+            let shared = pairs
+                .take_while(|(address, known)| *address == known.address)
+                .count()
+                .min(addresses.len() - 1);
             let first_caller = self.frames.len();
             for address in addresses.iter().take(addresses.len() - shared).skip(1) {
                 self.frames.push(frame(sites, context, level, address, true));

@@ -6,7 +6,7 @@ use perfread_profile::{Cell, Key, Row, View, Weight};
 use rayon::prelude::*;
 
 use super::Layout;
-use super::section::{JoinedRow, Section};
+use super::section::Section;
 use crate::text::{level_mark, line_label, printable, push, push_percent, push_spaces, seconds, with_heat};
 
 const PERCENT_WIDTH: usize = 8;
@@ -115,20 +115,20 @@ pub fn cell_text<'p>(view: &View<'p>, cell: Cell<'p>, needs_module: bool, layout
 pub(super) struct Grid<'a> {
     view: &'a View<'a>,
     layout: &'a Layout,
-    totals: &'a [Weight],
+    section: &'a Section,
     /// Each with its width, and whether longer cells are cut to it.
     columns: Vec<(Column, usize, bool)>,
 }
 
 impl<'a> Grid<'a> {
     pub fn new(view: &'a View, layout: &'a Layout, columns: &[Column], section: &'a Section) -> Self {
-        let mut grid = Self { view, layout, totals: &section.totals, columns: Vec::new() };
+        let mut grid = Self { view, layout, section, columns: Vec::new() };
         let fit = |(index, &column): (usize, &Column)| match (column, layout.widths.get(index)) {
             (Column::Key(_), Some(&width @ 1..)) => (column, width, true),
             (Column::Key(key), _) => {
-                let width = |text: &mut String, joined: &JoinedRow| {
+                let width = |text: &mut String, row: &Row| {
                     text.clear();
-                    grid.push_key(text, key, &joined.row);
+                    grid.push_key(text, key, row);
                     text.chars().count()
                 };
                 let widest = section.rows.par_iter().with_min_len(2048).map_init(String::new, width).max();
@@ -152,8 +152,8 @@ impl<'a> Grid<'a> {
         let title = |&(column, width, _): &(Column, usize, bool)| match column {
             Column::Key(key) => (format!("{:width$.width$}", key.heading()), width),
             _ => (
-                format!("{:>1$}", column.heading(has_children), width * self.totals.len()),
-                width * self.totals.len(),
+                format!("{:>1$}", column.heading(has_children), width * self.section.totals.len()),
+                width * self.section.totals.len(),
             ),
         };
         // Formatting pads to 65,535 at most, and a heading gains nothing from more.
@@ -196,8 +196,7 @@ impl<'a> Grid<'a> {
         }
     }
 
-    fn push_measure(&self, out: &mut String, column: Column, row: &Row, total: Weight, width: usize) {
-        let amount = column.amount(row);
+    fn push_measure(&self, out: &mut String, column: Column, amount: u64, total: Weight, width: usize) {
         let percent = Weight { period: amount, samples: 0 }.percent_of(total);
         let start = out.len();
         // With a separator perf puts one space before a number and pads it on the right.
@@ -209,26 +208,32 @@ impl<'a> Grid<'a> {
                 push_percent(out, percent, right_aligned)
             }),
         }
-        if self.totals.len() == 1 {
+        if self.section.totals.len() == 1 {
             push_spaces(out, width.saturating_sub(out.len() - start));
         }
     }
 
     /// One line, without its end. The last column is not padded: one long name would widen every row.
-    pub fn push_row(&self, out: &mut String, joined: &JoinedRow) {
+    pub fn push_row(&self, out: &mut String, row: &Row) {
         for (index, &(column, width, is_cut)) in self.columns.iter().enumerate() {
             if index > 0 || self.layout.separator.is_none() {
                 out.push_str(self.separator());
             }
             let Column::Key(key) = column else {
-                joined
-                    .members()
-                    .zip(self.totals)
-                    .for_each(|(row, &total)| self.push_measure(out, column, row, total, width));
+                let others = self
+                    .section
+                    .others
+                    .iter()
+                    .map(|rows| rows.get(&row.values).map_or(0, |other| column.amount(other)));
+                for (amount, &total) in
+                    [column.amount(row)].into_iter().chain(others).zip(&self.section.totals)
+                {
+                    self.push_measure(out, column, amount, total, width);
+                }
                 continue;
             };
             let start = out.len();
-            self.push_key(out, key, &joined.row);
+            self.push_key(out, key, row);
             if let Some((end, _)) = is_cut.then(|| out[start..].char_indices().nth(width)).flatten() {
                 out.truncate(start + end);
             }

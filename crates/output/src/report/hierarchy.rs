@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-use perfread_profile::{Cell, Profile, Query, TableOptions, View};
+use perfread_profile::{Cell, Profile, Query, Row, TableOptions, View};
 
 use super::columns::{Column, Grid};
-use super::section::{JoinedRow, Section};
+use super::section::Section;
 use super::{Layout, graph, preamble, totals};
 use crate::text::push_spaces;
 
@@ -48,14 +48,14 @@ pub fn write_hierarchy(
             text += &format!("# {:margin$}{titles}  {names}\n# {}\n#\n", "", dots.join("  "));
         }
 
-        let cells = |level: usize, row: &JoinedRow, count: usize| -> Vec<Cell> {
+        let cells = |level: usize, row: &Row, count: usize| -> Vec<Cell> {
             keys.iter()
-                .zip(&row.row.values)
+                .zip(&row.values)
                 .take(count)
                 .map(|(&key, &value)| views[level].cell(key, value))
                 .collect()
         };
-        let mut below: HashMap<Vec<Cell>, Vec<(usize, &JoinedRow)>> = HashMap::default();
+        let mut below: HashMap<Vec<Cell>, Vec<(usize, &Row)>> = HashMap::default();
         for (level, section) in sections.iter().enumerate() {
             section
                 .rows
@@ -68,9 +68,9 @@ pub fn write_hierarchy(
             push_spaces(&mut text, INDENT * level);
             grids[level].push_row(&mut text, row);
             push_spaces(&mut text, margin + 2);
-            grids[level].push_key(&mut text, keys[level], &row.row);
+            grids[level].push_key(&mut text, keys[level], row);
             text.push('\n');
-            graph::push(&mut text, &views[level], layout, &row.row, sections[level].totals[0]);
+            graph::push(&mut text, &views[level], layout, row, sections[level].totals[0]);
             out.write_all(std::mem::take(&mut text).as_bytes())?;
             pending.extend(below.remove(&cells(level, row, level + 1)).unwrap_or_default());
         }

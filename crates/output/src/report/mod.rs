@@ -7,7 +7,7 @@ mod section;
 
 use std::io::{self, Write};
 
-use perfread_profile::{Key, TableOptions, View, Weight};
+use perfread_profile::{Key, Row, TableOptions, View, Weight};
 use rayon::prelude::*;
 
 use columns::Grid;
@@ -102,12 +102,12 @@ pub fn write(out: &mut dyn Write, view: &View, layout: &Layout) -> io::Result<()
         out.write_all(totals(&section.subject, section.totals.iter().copied().sum(), layout).as_bytes())?;
         out.write_all(grid.headings().as_bytes())?;
         for rows in section.rows.chunks(ROWS_PER_PIECE * PIECES_AT_ONCE) {
-            let format = |rows: &[section::JoinedRow]| {
+            let format = |rows: &[Row]| {
                 let mut text = String::new();
                 for row in rows {
                     grid.push_row(&mut text, row);
                     text.push('\n');
-                    graph::push(&mut text, view, layout, &row.row, section.totals[0]);
+                    graph::push(&mut text, view, layout, row, section.totals[0]);
                 }
                 text
             };

@@ -2,29 +2,20 @@
 
 use std::cmp::Ordering;
 
-use foldhash::HashMap;
-use perfread_profile::{CallTree, Row, Table, TableOptions, View, Weight};
+use foldhash::{HashMap, HashSet};
+use perfread_profile::{CallTree, KeyValues, Row, Table, TableOptions, View, Weight};
 
 use super::{Column, Layout};
-
-/// A row of the first event, with the same row of the others.
-pub(super) struct JoinedRow {
-    pub row: Row,
-    pub others: Vec<Row>,
-}
-
-impl JoinedRow {
-    pub fn members(&self) -> impl Iterator<Item = &Row> {
-        [&self.row].into_iter().chain(&self.others)
-    }
-}
 
 pub(super) struct Section {
     /// Completes "Samples: N of".
     pub subject: String,
     /// One for each event.
     pub totals: Vec<Weight>,
-    pub rows: Vec<JoinedRow>,
+    /// Those of the first event.
+    pub rows: Vec<Row>,
+    /// For each other event, its row for each of those, if it has one.
+    pub others: Vec<HashMap<KeyValues, Row>>,
 }
 
 /// The table of one event, in the order that the layout asks for.
@@ -57,29 +48,20 @@ impl Section {
     }
 
     pub fn new(view: &View, trees: &[CallTree], layout: &Layout) -> Self {
-        let Table { total, rows, .. } = sorted_table(view, &trees[0], layout);
-        let blanks = vec![Row::default(); trees.len() - 1];
-        let mut rows: Vec<_> =
-            rows.into_iter().map(|row| JoinedRow { row, others: blanks.clone() }).collect();
-        let mut totals = vec![total];
-        for (member, tree) in trees[1..].iter().enumerate() {
+        let Table { total, mut rows, .. } = sorted_table(view, &trees[0], layout);
+        let (mut totals, mut others) = (vec![total], Vec::new());
+        for tree in &trees[1..] {
             let table =
                 view.table(tree, TableOptions { children: layout.table.children, ..TableOptions::default() });
-            let positions: HashMap<_, _> =
-                rows.iter().map(|joined| joined.row.values.clone()).zip(0..).collect();
-            for row in table.rows {
-                // The first event decides the order, and whether a row reaches the limit.
-                let position = positions.get(&row.values).copied().or_else(|| {
-                    (layout.table.percent_limit <= 0.0).then(|| {
-                        rows.push(JoinedRow { row: row.without_weight(), others: blanks.clone() });
-                        rows.len() - 1
-                    })
-                });
-                if let Some(position) = position {
-                    rows[position].others[member] = row;
-                }
-            }
+            // The first event decides the order, and whether a row reaches the limit.
+            let known: HashSet<_> = rows.iter().map(|row| row.values.clone()).collect();
+            let new = table
+                .rows
+                .iter()
+                .filter(|row| layout.table.percent_limit <= 0.0 && !known.contains(&row.values));
+            rows.extend(new.map(Row::without_weight));
             totals.push(table.total);
+            others.push(table.rows.into_iter().map(|row| (row.values.clone(), row)).collect());
         }
 
         let names: Vec<_> = trees.iter().map(|tree| &*view.event(tree).name).collect();
@@ -90,6 +72,6 @@ impl Section {
             }
             (_, None) => format!("events '{}'", names.join(", ")),
         };
-        Self { subject, totals, rows }
+        Self { subject, totals, rows, others }
     }
 }

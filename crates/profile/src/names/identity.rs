@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::sighting::{Naming, Origin, Place, Shape, Sighting, Source};
-use crate::model::{Function, FunctionKind};
+use crate::model::Function;
 
 /// A function of the set.
 #[derive(Clone, Debug)]
@@ -62,7 +62,6 @@ pub struct FunctionSet<'s> {
     by_key: HashMap<Cow<'s, str>, SmallVec<[u32; 1]>>,
     /// DWARF's name for a function finds its out-of-line copy, whatever the symbol is called.
     by_declaration: HashMap<Declared<'s>, u32>,
-    unnamed: HashMap<(FunctionKind, u64), u32>,
     pub(super) families: HashMap<String, SmallVec<[u32; 1]>>,
     /// The families of more than one function, or of an anonymous one, that gained a member.
     pub(super) unsettled: Vec<String>,
@@ -84,26 +83,6 @@ impl<'s> FunctionSet<'s> {
     /// The functions, by index.
     pub fn into_known(self) -> Vec<Known<'s>> {
         self.known
-    }
-
-    /// The function for code without a name: a range or an address of the module `module_name`.
-    pub fn add_unnamed(&mut self, kind: FunctionKind, offset: u64, module_name: &str) -> usize {
-        *self.unnamed.entry((kind, offset)).or_insert_with(|| {
-            let label = match (kind, offset) {
-                (FunctionKind::Range, _) => format!("{module_name}+{offset:#x}"),
-                (_, 0) => "0".repeat(16),
-                _ => format!("{offset:#018x}"),
-            };
-            self.known.push(Known {
-                function: Function { kind, name: label.clone(), label, ..Function::default() },
-                source: Source::default(),
-                origin: Origin::Generated(offset),
-                rank: 0,
-                is_anonymous: false,
-                symbols: SmallVec::new(),
-            });
-            self.known.len() as u32 - 1
-        }) as usize
     }
 
     /// The function that a sighting belongs to. Add main symbols first, then pieces, then inlined copies.

@@ -115,7 +115,7 @@ impl FunctionSet<'_> {
                 }
                 (Detail::Unit, _) => known.source.unit_path.map(|_| file.to_owned()),
                 (Detail::Host, Origin::Inlined { host }) if self.naming.by_symbol => {
-                    Some(format!("in {}", self.known[host].function.plain_label()))
+                    self.known.get(host).map(|host| format!("in {}", host.function.plain_label()))
                 }
                 (Detail::Address, Origin::Symbol { address, .. } | Origin::Generated(address)) => {
                     Some(format!("{address:#x}"))

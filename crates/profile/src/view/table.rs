@@ -157,8 +157,7 @@ impl View<'_> {
         order.par_sort_unstable_by(|a, b| {
             (a.0, a.1, a.2).cmp(&(b.0, b.1, b.2)).then_with(|| keys(a.3).cmp(keys(b.3)))
         });
-        let mut rows: Vec<_> =
-            order.into_iter().map(|(.., index)| std::mem::take(&mut rows[index])).collect();
+        permute(&mut rows, order.into_iter().map(|(.., index)| index).collect());
         self.mark_namesakes(&mut rows);
         Table { event: tree.event, total, rows }
     }
@@ -372,6 +371,20 @@ impl View<'_> {
             if first != index && module(&rows[first]) != module(&rows[index]) {
                 (rows[first].needs_module, rows[index].needs_module) = (true, true);
             }
+        }
+    }
+}
+
+/// Puts the row from `sources[index]` at each index, without a second copy of all rows.
+fn permute(rows: &mut [Row], mut sources: Vec<usize>) {
+    for start in 0..rows.len() {
+        let mut at = start;
+        while let source = std::mem::replace(&mut sources[at], at)
+            && source != start
+            && source != at
+        {
+            rows.swap(at, source);
+            at = source;
         }
     }
 }
