@@ -67,6 +67,11 @@ impl Counts {
         self.filter(|name| name.contains(text))
     }
 
+    /// The weight of each stack's last frame.
+    pub fn leaves(&self) -> Self {
+        self.iter().map(|(stack, weight)| (stack.rsplit(';').next().unwrap(), weight)).collect()
+    }
+
     /// Cuts each stack down to the part from `frame` to the leaf. Stacks without it stay whole.
     pub fn starting_at(&self, frame: &str) -> Self {
         self.iter()

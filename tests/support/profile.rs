@@ -32,8 +32,29 @@ impl Profile {
     }
 
     pub fn command(&self, flags: &str) -> Command {
+        self.command_named("report", flags)
+    }
+
+    /// Runs another command than `report`.
+    pub fn subcommand(&self, name: &str, flags: &str) -> Outcome {
+        Outcome::of(&mut self.command_named(name, flags))
+    }
+
+    /// The period of each whole stack that `script` prints, as `root;...;leaf`.
+    #[track_caller]
+    pub fn script_stacks(&self, flags: &str) -> Counts {
+        let text = self.subcommand("script", &format!("-F period,ip,sym {flags}")).success().stdout;
+        let stacks = text.split_terminator("\n\n").map(|sample| {
+            let (period, frames) = sample.split_once('\n').unwrap();
+            let names = frames.lines().rev().map(|frame| frame.trim().split_once(' ').unwrap().1);
+            (names.collect::<Vec<_>>().join(";"), period.trim().parse().unwrap())
+        });
+        stacks.collect()
+    }
+
+    fn command_named(&self, name: &str, flags: &str) -> Command {
         let mut command = self.sandbox.perfread_command();
-        command.args(["report", "-i"]).arg(&self.input);
+        command.args([name, "-i"]).arg(&self.input);
         if let Some(symfs) = &self.symfs {
             command.arg("--symfs").arg(symfs);
         }

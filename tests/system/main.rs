@@ -11,6 +11,7 @@ mod linking;
 mod names;
 mod ocaml;
 mod recordings;
+mod same_text;
 mod symbol_tables;
 mod system_code;
 mod workshop;

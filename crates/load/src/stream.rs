@@ -39,7 +39,7 @@ impl Sink for Traces {
             trace.branches.push((
                 walker.branch_end(context, branch.from),
                 walker.branch_end(context, branch.to),
-                branch.mispredicted,
+                branch.flags,
             ));
         }
         trace.samples.push(TraceSample {

@@ -166,10 +166,37 @@ pub fn write_json(
 /// Writes a report as CSV, with the event in the first column.
 pub fn write_csv(out: &mut dyn Write, view: &View, shape: Shape, layout: &Layout) -> io::Result<()> {
     let rows = view.trees.iter().flat_map(|tree| {
+        let (total, rows) = records(view, tree, shape, layout);
         let event = ("event", Value::from(view.event(tree).name.as_str()));
-        records(view, tree, shape, layout).1.map(move |row| [event.clone()].into_iter().chain(row).collect())
+        let total = ("event_period", Value::from(total.period));
+        rows.map(move |row| [event.clone()].into_iter().chain(row).chain([total.clone()]).collect())
     });
-    write_csv_records(out, rows)
+    let mut rows = rows.peekable();
+    match rows.peek() {
+        Some(_) => write_csv_records(out, rows),
+        None => writeln!(out, "event,{},event_period", field_names(view, shape, layout).join(",")),
+    }
+}
+
+/// The names in a record, for a table that has none to take them from.
+fn field_names(view: &View, shape: Shape, layout: &Layout) -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for key in &view.query.keys {
+        match key {
+            Key::Pid | Key::Tid if names.contains(&"pid") => {}
+            Key::Pid | Key::Tid => names.extend(["pid", "tid", "thread_name"]),
+            Key::Tgid => names.extend(["tgid", "process_name"]),
+            _ => names.push(key.name()),
+        }
+    }
+    match shape {
+        Shape::Table => {}
+        Shape::Tree(_) => names.extend(["depth", "dso", "symbol", "inlined"]),
+        Shape::Callers => names = vec!["of", "role", "dso", "symbol"],
+    }
+    let has_total = layout.table.children || !matches!(shape, Shape::Table);
+    names.extend(weight_fields(Weight::default(), has_total.then(Weight::default)).map(|(name, _)| name));
+    names
 }
 
 /// Writes records that all have the same names as CSV. A spreadsheet takes none of its cells for a formula.

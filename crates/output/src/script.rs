@@ -193,7 +193,7 @@ impl Script {
             let path = printable(&profile[site.module].path);
             match depth {
                 0 if self.has(Field::Dsoff) => {
-                    push(&mut text, format_args!(" ({path}+{:#x})", site.address.wrapping_add(past.into())))
+                    push(&mut text, format_args!(" ({path}+{:#x})", site.offset.wrapping_add(past.into())))
                 }
                 0 if self.has(Field::Dso) => push(&mut text, format_args!(" ({path})")),
                 _ => {}
@@ -273,9 +273,16 @@ impl Script {
                     }
                 }
                 (false, _) if self.has(Field::Ip) => {
-                    out.push(' ');
-                    push_hex(out, frames[0].address);
-                    out.extend(self.lines(&frames[0]).last().map(|line| line.trim_end_matches('\n')));
+                    // The function that holds the instruction, of the frames that are left.
+                    let host = |frame: &TraceFrame| (*frame, self.lines(frame).len() - 1);
+                    let left = |steps: &Vec<Step>| {
+                        steps.iter().find(|(frame, at)| host(frame).1 == *at).or(steps.last()).copied()
+                    };
+                    if let Some((frame, at)) = steps.as_ref().map_or(Some(host(&frames[0])), left) {
+                        out.push(' ');
+                        push_hex(out, frame.address);
+                        out.push_str(self.lines(&frame)[at].trim_end_matches('\n'));
+                    }
                 }
                 (false, _) => {}
             }
@@ -330,21 +337,50 @@ impl Script {
         }
     }
 
-    fn push_branches(
-        &self,
-        out: &mut String,
-        profile: &Profile,
-        branches: &[(TraceFrame, TraceFrame, Option<bool>)],
-    ) {
-        for &(from, to, mispredicted) in branches {
-            let end = |frame: TraceFrame| match self.has(Field::Brstack) {
-                true => format!("{:#x}", frame.address),
-                false => self.symbol(profile, frame.site, 0, Some(0)),
-            };
-            let guess = mispredicted.map_or('-', |missed| if missed { 'M' } else { 'P' });
-            push(out, format_args!(" {}/{}/{guess} ", end(from), end(to)));
+    fn push_branches(&self, out: &mut String, profile: &Profile, branches: &[(TraceFrame, TraceFrame, u64)]) {
+        let by_address = self.has(Field::Brstack);
+        for &(from, to, flags) in branches {
+            out.push_str(if by_address { " " } else { "" });
+            for end in [from, to] {
+                match by_address {
+                    true => push(out, format_args!("{:#x}", end.address)),
+                    false => out.push_str(&self.symbol(profile, end.site, 0, Some(0))),
+                }
+                if self.has(Field::Dso) {
+                    out.extend([" (", &printable(&profile[profile[end.site].module].path), ")"]);
+                }
+                out.push('/');
+            }
+            push_branch_flags(out, flags);
         }
     }
+}
+
+/// Prediction, transaction, abort, cycles, type and speculation, as perf spells them.
+fn push_branch_flags(out: &mut String, flags: u64) {
+    const TYPES: [&str; 15] = [
+        "",
+        "COND",
+        "UNCOND",
+        "IND",
+        "CALL",
+        "IND_CALL",
+        "RET",
+        "SYSCALL",
+        "SYSRET",
+        "COND_CALL",
+        "COND_RET",
+        "ERET",
+        "IRQ",
+        "SERROR",
+        "NO_TX",
+    ];
+    const SPECULATION: [&str; 4] = ["-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH"];
+    let bits = |first: u32, count: u32| (flags >> first) as usize & ((1 << count) - 1);
+    let guess = ["-", "M", "P", "M"][bits(0, 2)];
+    let (transaction, abort) = (["-", "X"][bits(2, 1)], ["-", "A"][bits(3, 1)]);
+    let (cycles, kind) = (bits(4, 16), TYPES.get(bits(20, 4)).unwrap_or(&""));
+    push(out, format_args!("{guess}/{transaction}/{abort}/{cycles}/{kind}/{} ", SPECULATION[bits(24, 2)]));
 }
 
 /// The samples of a trace, in runs of about 2,000 frames.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use perfread_profile::{CallTree, Graph, GraphNode, Group, Order, Threshold, View, Weight};
 
-use crate::report::{Layout, cell_text, preamble, totals};
+use crate::report::{Column, Layout, cell_text, preamble, totals};
 use crate::text::{node_label, printable, push, push_percent, with_heat};
 
 /// The thresholds that are tried, in percent of a tree, until it fits.
@@ -110,6 +110,26 @@ fn run_text(view: &View, run: &Run, order: Order) -> String {
     parts.join(if order == Order::Caller { " → " } else { " ← " })
 }
 
+/// The columns that `-n` and `--show-total-period` add, each with its heading.
+fn counts(layout: &Layout, total: Weight) -> impl Iterator<Item = (&'static str, u64)> {
+    [(Column::Samples, "Samples", total.samples), (Column::Period, "Period", total.period)]
+        .into_iter()
+        .filter(|(column, ..)| layout.columns.contains(column))
+        .map(|(_, heading, amount)| (heading, amount))
+}
+
+fn headings(order: Order, layout: &Layout) -> String {
+    let (shares, last): (&[&str], _) = match order {
+        Order::Caller => (&["   Total", "    Self"], "Function → callees"),
+        Order::Callee => (&["Overhead"], "Function ← callers"),
+    };
+    let counts = counts(layout, Weight::default()).map(|(heading, _)| format!("{heading:>12}"));
+    let titles: Vec<_> =
+        shares.iter().map(|&title| title.into()).chain(counts).chain([last.into()]).collect();
+    let dots: Vec<_> = titles.iter().map(|title| ".".repeat(title.chars().count())).collect();
+    format!("# {}\n# {}\n", titles.join("  "), dots.join("  "))
+}
+
 fn push_runs(text: &mut String, view: &View, runs: &[Run], whole: Weight, order: Order, layout: &Layout) {
     // Whether a later sibling follows is known only from the end.
     let mut has_later = Vec::new();
@@ -123,6 +143,9 @@ fn push_runs(text: &mut String, view: &View, runs: &[Run], whole: Weight, order:
         for weight in [run.total].into_iter().chain((order == Order::Caller).then_some(run.own)) {
             let percent = weight.percent_of(whole);
             with_heat(text, layout.colour, percent, |text| push_percent(text, percent, 10));
+        }
+        for (_, amount) in counts(layout, run.total) {
+            push(text, format_args!("{amount:14}"));
         }
         text.push_str("  ");
         if let Some(outer) = run.depth.checked_sub(1) {
@@ -176,12 +199,7 @@ pub fn write(out: &mut dyn Write, view: &View, options: TreeOptions, layout: &La
                 );
             }
             if !layout.quiet {
-                text.push_str(match options.order {
-                    Order::Caller => {
-                        "#    Total      Self  Function → callees\n# ........  ........  ..................\n"
-                    }
-                    Order::Callee => "# Overhead  Function ← callers\n# ........  ..................\n",
-                });
+                text.push_str(&headings(options.order, layout));
             }
             push_runs(&mut text, view, &runs, whole, options.order, layout);
             if hidden.samples > 0 && !layout.quiet {

@@ -297,6 +297,8 @@ pub struct Site {
     pub module: ModuleId,
     /// Its address in the binary; without the binary its offset in the file; without a file its run-time address.
     pub address: u64,
+    /// Its offset in the file; without a file its run-time address.
+    pub offset: u64,
     /// How far it is from the start of its symbol.
     pub symbol_offset: u32,
     /// Its part of [`Profile::frames`]: the function that holds it, then those inlined there.

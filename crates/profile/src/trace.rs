@@ -37,6 +37,6 @@ pub struct TraceSample {
 pub struct Trace {
     pub samples: Vec<TraceSample>,
     pub frames: Vec<TraceFrame>,
-    /// Source, target, and whether the CPU had guessed wrong.
-    pub branches: Vec<(TraceFrame, TraceFrame, Option<bool>)>,
+    /// Source, target, and the bit fields of the kernel's `perf_branch_entry`.
+    pub branches: Vec<(TraceFrame, TraceFrame, u64)>,
 }

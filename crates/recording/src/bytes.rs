@@ -46,6 +46,14 @@ impl ByteOrder {
             Self::Big => word.reverse_bits(),
         }
     }
+
+    /// The number in `count` bits of such a word, whose own bits a big-endian machine also stores highest first.
+    pub(crate) fn bit_field(self, word: u64, first: u32, count: u32) -> u64 {
+        match self {
+            Self::Little => word >> first & ((1 << count) - 1),
+            Self::Big => word << first >> (64 - count),
+        }
+    }
 }
 
 impl From<ByteOrder> for Endianness {

@@ -86,6 +86,8 @@ pub struct Branch {
     pub to: u64,
     /// Whether the CPU guessed wrong; `None` where it does not tell.
     pub mispredicted: Option<bool>,
+    /// The bit fields of the kernel's `perf_branch_entry`, the first in the lowest bit.
+    pub flags: u64,
 }
 
 /// The branch stack of a sample.
@@ -97,9 +99,13 @@ impl<'a> Branches<'a> {
     pub fn iter(&self) -> impl Iterator<Item = Branch> + use<'a> {
         let words = self.0;
         (0..words.len() / 3).filter_map(move |index| {
-            let flags = words.order.bit_fields(words.get(3 * index + 2)?);
+            let word = words.get(3 * index + 2)?;
+            let fields = [(0, 1), (1, 1), (2, 1), (3, 1), (4, 16), (20, 4), (24, 2)];
+            let flags = fields
+                .iter()
+                .fold(0, |flags, &(first, count)| flags | words.order.bit_field(word, first, count) << first);
             let mispredicted = (flags & 3 != 0).then_some(flags & 1 != 0);
-            Some(Branch { from: words.get(3 * index)?, to: words.get(3 * index + 1)?, mispredicted })
+            Some(Branch { from: words.get(3 * index)?, to: words.get(3 * index + 1)?, mispredicted, flags })
         })
     }
 }

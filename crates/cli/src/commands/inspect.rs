@@ -44,6 +44,7 @@ pub fn header(recording: &Recording, flags: &HeaderFlags) -> String {
     };
     let written = jiff::Zoned::try_from(recording.written()).ok();
     line("captured on    :", written.map(|time| time.strftime("%a %b %e %H:%M:%S %Y").to_string()));
+    line("header version :", Some("1".into()));
     line("data offset    :", header.data.as_ref().map(|data| data.start.to_string()));
     line("data size      :", header.data.as_ref().map(|data| (data.end - data.start).to_string()));
     line("feat offset    :", header.data.as_ref().map(|data| data.end.to_string()));

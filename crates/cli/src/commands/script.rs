@@ -21,8 +21,7 @@ pub fn run(flags: &flags::Script) -> Result<Outcome> {
     let mut usual = Field::DEFAULT.to_vec();
     usual.retain(|&field| field != Field::Time || is_recorded(SampleFormat::TIME));
     usual.retain(|&field| field != Field::Cpu || is_recorded(SampleFormat::CPU));
-    usual.extend(is_recorded(SampleFormat::ADDR).then_some(Field::Addr));
-    let mut layout = flags.layout(usual)?;
+    let mut layout = flags.layout(usual, events)?;
     layout.fields.extend(query.by_line.then_some(Field::Srcline));
 
     let has = |field| layout.fields.contains(&field);

@@ -3,6 +3,7 @@
 mod binaries;
 mod call_graph;
 mod doctor;
+mod perf_habits;
 mod report;
 mod script;
 mod shared;
@@ -10,25 +11,12 @@ mod values;
 
 use std::fmt;
 
-use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 pub use doctor::Doctor;
 pub use report::{Format, HeaderFlags, Report, ReportSettings};
 pub use script::Script;
 pub use shared::Shared;
-
-/// The flags of `perf report` and `perf script` that perfread lacks.
-const PERF_ONLY: &str = "-D --dump-raw-trace -T --threads --pretty --gtk --branch-history --total-cycles --stitch-lbr \
-    --mem-mode --itrace --socket-filter --source --no-source --asm-raw -M --disassembler-style --objdump --prefix \
-    --prefix-strip --percent-type --latency --parallelism --addr2line --addr2line-style --unwind-style -m --modules \
-    --ignore-vmlinux --demangle-kernel --group-sort-idx --skip-empty --no-skip-empty --show-ref-call-graph --raw-trace \
-    --samples --switch-on --switch-off --show-on-off-events --disable-order -s --script -g --gen-script -l --list -L \
-    --Latency -a --all-cpus -d --debug-mode --dsos -S --symbols --addr-range --call-trace --call-ret-trace --deltatime \
-    --reltime --dlarg --dlfilter --list-dlfilters --dump-unsorted-raw-trace --graph-function --guest-code \
-    --guestkallsyms --guestmodules --guestmount --guestvmlinux --insn-trace --xed --max-blocks --merge-callchains \
-    --per-event-dump --show-bpf-events --show-cgroup-events --show-kernel-path --show-lost-events --show-mmap-events \
-    --show-namespace-events --show-round-events --show-switch-events --show-task-events --show-text-poke-events --stop-bt";
 
 /// Flags that parse but make no sense.
 #[derive(Debug)]
@@ -93,19 +81,18 @@ pub struct Demangle {
 }
 
 pub fn parse() -> Command {
-    let error = match CommandLine::try_parse() {
-        Ok(parsed) => return parsed.command,
-        Err(error) => error,
-    };
-    if let (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) =
-        (error.kind(), error.get(ContextKind::InvalidArg))
-        && PERF_ONLY.split(' ').any(|known| Some(known) == flag.split('=').next())
-    {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let mut command = perf_habits::with_negations(CommandLine::command());
+    let matches = command.try_get_matches_from_mut(&arguments);
+    if let Some(flag) = perf_habits::unsupported(&command, &arguments, matches.as_ref().err()) {
         crate::tell(
             "error",
             &format!("perfread does not support perf's {flag}; use perf for that, or see --help"),
         );
         std::process::exit(2);
     }
-    error.exit()
+    matches
+        .and_then(|matches| CommandLine::from_arg_matches(&matches))
+        .unwrap_or_else(|error| error.exit())
+        .command
 }

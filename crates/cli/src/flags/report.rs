@@ -50,7 +50,7 @@ pub struct Report {
     #[arg(long, hide = true)]
     tui: bool,
     /// For people or for programs
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, conflicts_with_all = ["stats", "tasks", "mmaps", "header_only"])]
     pub format: Format,
     /// Only Self, with graphs from callee to caller
     #[arg(long, overrides_with = "children")]
@@ -58,10 +58,10 @@ pub struct Report {
     #[arg(long, hide = true)]
     children: bool,
     /// One call tree; with -s tid, one for each thread
-    #[arg(long, conflicts_with_all = ["hierarchy", "callers", "fields", "branch_stack", "dsos", "symbols", "symbol_filter"])]
+    #[arg(long, conflicts_with_all = ["hierarchy", "callers", "fields", "branch_stack", "dsos", "symbols", "symbol_filter", "field_separator", "column_widths", "show_cpu_utilization"])]
     tree: bool,
     /// The direct callers and callees of the matching functions
-    #[arg(long, value_name = "RE", value_parser = values::pattern, conflicts_with_all = ["hierarchy", "sort", "fields", "branch_stack", "dsos", "symbols", "symbol_filter"])]
+    #[arg(long, value_name = "RE", value_parser = values::pattern, conflicts_with_all = ["hierarchy", "sort", "fields", "branch_stack", "dsos", "symbols", "symbol_filter", "field_separator", "column_widths", "show_cpu_utilization", "show_nr_samples", "show_total_period"])]
     callers: Option<Pattern>,
     /// Taken branches in place of samples
     #[arg(short, long, overrides_with = "no_branch_stack")]
@@ -77,6 +77,8 @@ pub struct Report {
     /// none|graph|fractal|flat|folded, threshold, limit, caller|callee, function|srcline, percent|period|count
     #[arg(short = 'g', long, value_name = "STYLE", num_args = 0..=1, default_missing_value = call_graph::BARE, value_parser = call_graph::parse)]
     call_graph: Option<CallGraph>,
+    #[arg(long, hide = true, overrides_with = "call_graph")]
+    no_call_graph: bool,
     /// The same as -g caller
     #[arg(short = 'G', long)]
     inverted: bool,
@@ -286,7 +288,7 @@ impl Report {
             threshold: threshold.unwrap_or(DEFAULT_THRESHOLD),
             fractal: graph.style.mode == GraphMode::Fractal,
         };
-        let graphs = (has_stacks && is_text && !graph.is_off).then_some(graphs);
+        let graphs = (has_stacks && is_text && !graph.is_off && !self.no_call_graph).then_some(graphs);
 
         let (keys, mut columns, row_order) = self.table_columns(children)?;
         if let Some(key) = keys.iter().find(|key| key.is_of_branches() && !self.branch_stack) {
@@ -307,9 +309,13 @@ impl Report {
             let pattern = self.parent.clone().map_or_else(|| values::pattern(DEFAULT_PARENT), Ok)?;
             query.parent = Some(Parent { pattern, order, required: self.exclude_other });
         }
+        let rows = self.row_filter()?;
+        if let Some(word) = rows.substring.as_ref().filter(|_| self.tree || self.callers.is_some()) {
+            bail!(usage(format!("`{word}` is no file; to choose the stacks with a function, use --focus")));
+        }
         let query = Query {
             keys,
-            rows: self.row_filter()?,
+            rows,
             time_quantum: self.time_quantum,
             graphs_by_line: graph.by_line,
             neighbours_of: self.callers.clone(),

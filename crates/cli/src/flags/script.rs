@@ -5,12 +5,16 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use perfread_output::script::{Field, ScriptLayout};
+use perfread_recording::Event;
 
 use super::{HeaderFlags, Shared, usage};
 
 const EXAMPLES: &str = "Examples:
   perfread script | stackcollapse-perf.pl
   perfread script -F +pid,-dso --tid 4711";
+
+/// What `-F TYPE:FIELDS` calls the types of events, by the kernel's number.
+const EVENT_TYPES: [&str; 6] = ["hw", "sw", "trace", "cache", "raw", "break"];
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -37,11 +41,30 @@ pub struct Script {
     pub shared: Shared,
 }
 
+/// The fields of one `-F`, unless it is for a type of event that the recording lacks.
+fn applicable<'a>(list: &'a str, events: &[Event]) -> Result<Option<&'a str>> {
+    let Some((name, fields)) = list.split_once(':') else { return Ok(Some(list)) };
+    ensure!(
+        EVENT_TYPES.contains(&name) || name == "synth",
+        usage(format!("`{name}` in -F is no type of event; there are {}", EVENT_TYPES.join(", ")))
+    );
+    let sampled = || events.iter().filter(|event| !event.name.starts_with("dummy"));
+    let count = sampled().filter(|event| EVENT_TYPES.get(event.kind as usize) == Some(&name)).count();
+    ensure!(
+        count == 0 || count == sampled().count(),
+        usage(format!(
+            "perfread prints the same fields for all events; leave out `{name}:`, and choose with --event"
+        ))
+    );
+    Ok((count > 0).then_some(fields))
+}
+
 impl Script {
     /// `usual` has the fields that are printed without `-F`.
-    pub fn layout(&self, usual: Vec<Field>) -> Result<ScriptLayout> {
+    pub fn layout(&self, usual: Vec<Field>, events: &[Event]) -> Result<ScriptLayout> {
         let mut fields = usual;
         for list in &self.fields {
+            let Some(list) = applicable(list, events)? else { continue };
             let items: Vec<_> = list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
             let changes = items.iter().filter(|item| item.starts_with(['+', '-'])).count();
             ensure!(

@@ -184,8 +184,14 @@ impl<'m, 's> Namer<'m, 's> {
                 self.profile.frames.push(SiteFrame { function, line });
             }
             let frames = start..self.profile.frames.len() as u32;
-            self.profile.sites[id.index()] =
-                Site { module, address, symbol_offset, frames, is_detached: key.is_detached };
+            self.profile.sites[id.index()] = Site {
+                module,
+                address,
+                offset: key.offset,
+                symbol_offset,
+                frames,
+                is_detached: key.is_detached,
+            };
             self.folded[id.index()] = folded;
         }
     }

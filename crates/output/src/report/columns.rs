@@ -148,7 +148,7 @@ impl<'a> Grid<'a> {
 
     /// The names of the columns in one line, and the width of each.
     pub fn titles(&self) -> (String, Vec<usize>) {
-        let has_children = self.layout.table.children;
+        let has_children = self.layout.columns.contains(&Column::Children);
         let title = |&(column, width, _): &(Column, usize, bool)| match column {
             Column::Key(key) => (format!("{:width$.width$}", key.heading()), width),
             _ => (

@@ -215,7 +215,8 @@ impl Printer<'_> {
         let separator = self.layout.separator.as_deref().unwrap_or(";");
         for last in lasts.into_iter().take(self.layout.graph.limit.unwrap_or(usize::MAX)) {
             push_spaces(self.out, if is_folded { 0 } else { 11 });
-            self.value(self.nodes[last].ending, event);
+            // In perf, a flat chain also counts the chains that go on from its end.
+            self.value(if is_folded { self.nodes[last].ending } else { self.nodes[last].total }, event);
             let chain: Vec<_> = std::iter::successors(Some(last), |&index| parents[index]).collect();
             for (position, index) in chain.into_iter().rev().enumerate() {
                 self.out.push_str(match (is_folded, position) {

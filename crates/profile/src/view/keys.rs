@@ -109,7 +109,9 @@ impl Key {
 
     /// The key of this name, or the first whose name starts so.
     pub fn named(text: &str) -> Option<Self> {
-        let abbreviated = || Self::all().find(|key| !text.is_empty() && key.name().starts_with(text));
+        // perf has no `tid`, so there `ti` is the time.
+        let abbreviated =
+            || Self::all().find(|key| *key != Self::Tid && !text.is_empty() && key.name().starts_with(text));
         Self::all().find(|key| key.name() == text).or_else(abbreviated)
     }
 

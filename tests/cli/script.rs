@@ -1,0 +1,99 @@
+//! The text of `script`, on recordings whose every number is chosen here.
+
+use perfread_synth::{Branch, Event, Sample, field};
+
+use crate::support::Profile;
+use crate::support::synthetic::{APP, Scene, call_tree};
+
+fn script(profile: &Profile, flags: &str) -> String {
+    profile.subcommand("script", flags).success().stdout
+}
+
+#[test]
+fn fields_are_laid_out_as_perf_does() {
+    let mut scene = Scene::of_events([Event::cpu_clock().with(field::CALLCHAIN | field::CPU | field::ADDR)]);
+    let app = scene.launch_with(&["main", "work"]);
+    scene.push(APP.at(12_345_678_901).on_cpu(1).stack(&app.frames("main;work")).period(250));
+    let (main, work, offset) = (app.at("main"), app.at("work"), app.elf.offset_of("work") + 8);
+    let head = "app     100 [001]    12.345678:        250 cpu-clock: ";
+    let cases = [
+        ("", format!("{head}\n\t{work:16x} work+0x8 (/bin/app)\n\t{main:16x} main+0x8 (/bin/app)\n\n")),
+        ("-G", format!("{:13}{head} {work:16x} work+0x8 (/bin/app)\n", "")),
+        ("-F -dso,-symoff", format!("{head}\n\t{work:16x} work\n\t{main:16x} main\n\n")),
+        ("-F time,tid,pid --ns", "    100/100        12.345678901: \n".into()),
+        ("-F period -F +event", "       250 cpu-clock: \n".into()),
+        ("-F sw:period -F trace:comm", "       250 \n".into()),
+        ("-G -F ip,dsoff", format!(" {work:16x} (/bin/app+{offset:#x})\n")),
+        ("-G -F ip,sym --hide work", format!(" {main:16x} main\n")),
+    ];
+    for (flags, expected) in cases {
+        assert_eq!(script(&scene.profile(), flags), expected, "{flags}");
+    }
+}
+
+/// `--call-graph dwarf` records a data address, which importers would take for a frame.
+#[test]
+fn the_head_line_of_an_unwound_sample_ends_with_its_event() {
+    let text = script(&Profile::fixture("dwarf"), "");
+    let heads: Vec<_> = text.lines().filter(|line| line.starts_with("calls")).collect();
+    assert!(!heads.is_empty() && heads.iter().all(|line| line.ends_with(" cpu-clock: ")), "{text}");
+}
+
+#[test]
+fn offsets_are_of_the_file_where_addresses_differ() {
+    let text = script(&Profile::fixture("frame-pointers"), "-F ip,dsoff");
+    assert!(text.contains(" 4010de (/fixture/calls+0x10de)\n"), "{text}");
+}
+
+#[test]
+fn samples_come_in_time_order() {
+    let mut scene = Scene::new();
+    let app = scene.launch_with(&["main"]);
+    for time in [30, 10, 40, 20] {
+        scene.push(APP.at(time).stack(&app.frames("main")).period(time));
+    }
+    let text = script(&scene.profile(), "-F period");
+    assert_eq!(text.split_whitespace().collect::<Vec<_>>(), ["10", "20", "30", "40"]);
+}
+
+#[test]
+fn overloads_keep_distinct_labels() {
+    let mut scene = Scene::new();
+    let names = ["_ZN4json5parseEi", "_ZN4json5parseEd"];
+    let app = scene.launch_with(&names);
+    names.iter().for_each(|name| scene.push(APP.at(10).stack(&[app.at(name)])));
+    assert_eq!(scene.profile().script_stacks("").names().len(), 2);
+}
+
+#[test]
+fn threads_and_times_choose_samples() {
+    let profile = call_tree().profile();
+    assert_eq!(
+        profile.script_stacks("--time 0.000000011,0.000000012"),
+        [("main;parse", 150), ("main;render;scan", 200)]
+    );
+    let outcome = profile.subcommand("script", "--tid 7").success().complains_of("100 (app)");
+    assert_eq!(outcome.stdout, "");
+}
+
+#[test]
+fn branches_have_their_flags_and_are_counted() {
+    let mut scene = Scene::of_events([Event::cpu_clock().with(field::BRANCH_STACK)]);
+    let app = scene.launch_with(&["main", "work"]);
+    let (main, work) = (app.at("main"), app.at("work"));
+    let call = Branch { from: main, to: work, flags: 2 | 300 << 4 | 4 << 20 };
+    let back = Branch { from: work, to: main, flags: 1 | 7 << 4 | 6 << 20 };
+    scene.push(Sample { branches: vec![call, back], ..APP.at(10).sample(work) });
+    let profile = scene.profile();
+    assert_eq!(
+        script(&profile, "-F brstack"),
+        format!(" {main:#x}/{work:#x}/P/-/-/300/CALL/-  {work:#x}/{main:#x}/M/-/-/7/RET/- \n")
+    );
+    let text = script(&profile, "-F brstacksym,dso");
+    assert!(text.starts_with("main+0x8 (/bin/app)/work+0x8 (/bin/app)/P/-/-/300/CALL/- work+0x8"), "{text}");
+    let keys = "symbol_from,symbol_to,mispredict";
+    assert_eq!(
+        profile.table(&format!("-b -s {keys}")).samples_by(keys),
+        [("main work N", 1), ("work main Y", 1)]
+    );
+}
