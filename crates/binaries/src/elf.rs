@@ -1,10 +1,12 @@
 //! One ELF file: its sections, decompressed where needed, and its segments.
 
-use std::io;
+use std::io::Read;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use gimli::{EndianSlice, RunTimeEndian};
+use liblzma::bufread::XzDecoder;
+use liblzma::stream::Stream;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, SectionFlags, elf};
 
 use crate::search::Miss;
@@ -16,6 +18,8 @@ pub(crate) type Reader<'s> = EndianSlice<'s, RunTimeEndian>;
 const LARGEST_SECTION: u64 = 8 << 30;
 /// Debug sections shrink about fivefold; zlib cannot do better than this.
 const HIGHEST_RATIO: u64 = 1032;
+/// Twice what the dictionary of `xz -9` needs.
+const MOST_XZ_MEMORY: u64 = 128 << 20;
 
 pub(crate) struct Elf<'s> {
     pub path: PathBuf,
@@ -75,7 +79,7 @@ impl<'s> Elf<'s> {
     /// `object` can decompress too, but libdeflate and libzstd are two to five times as fast.
     fn contents(&self, section: &object::Section<'s, '_>) -> Option<&'s [u8]> {
         let stored = section.compressed_data().ok()?;
-        let limit = LARGEST_SECTION.min(stored.data.len() as u64 * HIGHEST_RATIO);
+        let limit = size_limit(stored.data);
         let size = usize::try_from(stored.uncompressed_size).ok().filter(|&size| size as u64 <= limit)?;
         let bytes = match stored.format {
             CompressionFormat::None => return Some(stored.data),
@@ -92,10 +96,8 @@ impl<'s> Elf<'s> {
 
     /// The xz-compressed symbol table that Fedora and others leave in stripped files.
     pub fn mini_debug_info(&self) -> Option<Self> {
-        let mut packed = Some(self.section(".gnu_debugdata")).filter(|bytes| !bytes.is_empty())?;
-        let mut unpacked = Bounded { bytes: Vec::new(), limit: packed.len() * HIGHEST_RATIO as usize };
-        lzma_rs::xz_decompress(&mut packed, &mut unpacked).ok()?;
-        Self::parse(self.path.clone(), self.storage.keep(unpacked.bytes), self.storage).ok()
+        let unpacked = unpack_xz(self.section(".gnu_debugdata"))?;
+        Self::parse(self.path.clone(), self.storage.keep(unpacked), self.storage).ok()
     }
 
     pub fn loads(&self) -> Vec<Load> {
@@ -116,20 +118,50 @@ pub(crate) fn is_code(section: &object::Section) -> bool {
     matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(elf::SHF_EXECINSTR))
 }
 
-struct Bounded {
-    bytes: Vec<u8>,
-    limit: usize,
+/// The most that `packed` may unpack to.
+fn size_limit(packed: &[u8]) -> u64 {
+    LARGEST_SECTION.min(packed.len() as u64 * HIGHEST_RATIO)
 }
 
-impl io::Write for Bounded {
-    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
-        if self.bytes.len() + more.len() > self.limit {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        self.bytes.write(more)
+fn unpack_xz(packed: &[u8]) -> Option<Vec<u8>> {
+    let decoder = XzDecoder::new_stream(packed, Stream::new_stream_decoder(MOST_XZ_MEMORY, 0).ok()?);
+    let (limit, mut bytes) = (size_limit(packed), Vec::new());
+    let size = decoder.take(limit + 1).read_to_end(&mut bytes).ok()?;
+    (size as u64 <= limit).then_some(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unpack_xz;
+
+    fn pack(bytes: &[u8]) -> Vec<u8> {
+        liblzma::encode_all(bytes, 1).unwrap()
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+    #[test]
+    fn xz_with_any_damaged_byte_or_cut_is_refused() {
+        let text = b"a symbol table ".repeat(20);
+        let packed = pack(&text);
+        assert_eq!(unpack_xz(&packed), Some(text));
+        for at in 0..packed.len() {
+            let mut damaged = packed.clone();
+            damaged[at] ^= 0xff;
+            assert_eq!((unpack_xz(&damaged), unpack_xz(&packed[..at])), (None, None), "{at}");
+        }
+    }
+
+    #[test]
+    fn an_xz_footer_with_the_largest_index_size_is_refused() {
+        let mut packed = pack(b"a symbol table");
+        let footer = packed.len() - 12;
+        packed[footer + 4..][..4].fill(0xff);
+        let checksum = crc32fast::hash(&packed[footer + 4..][..6]);
+        packed[footer..][..4].copy_from_slice(&checksum.to_le_bytes());
+        assert_eq!(unpack_xz(&packed), None);
+    }
+
+    #[test]
+    fn xz_that_unpacks_out_of_proportion_is_refused() {
+        assert_eq!(unpack_xz(&pack(&vec![0; 4 << 20])), None);
     }
 }
