@@ -46,6 +46,8 @@ pub enum Damage {
     Compression,
     #[error("unpacks to more records than its size allows, so the rest is lost; record again without -z")]
     TooManyRecords,
+    #[error("has more than {0} mappings, so the rest is not read; record for less time, or fewer processes")]
+    TooManyMappings(u64),
     #[error("has a damaged header section, so names or build ids may be missing; copy it again")]
     HeaderSection,
 }

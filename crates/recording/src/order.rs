@@ -21,6 +21,8 @@ const LOOK_AHEAD_AFTER_BYTES: usize = 48 << 20;
 const MOST_OWNED_BYTES: usize = 2 << 30;
 /// Above this many held records, sorting waits for enough new ones to pay for it.
 const CHEAP_TO_SORT: usize = 1 << 16;
+/// Each may stay in memory to the end. This is thirty times what a very busy JIT compiler makes.
+const MOST_MAPPINGS: u64 = 30_000_000;
 const FIRST_USER_TYPE: u32 = 64;
 
 /// What was met while reading.
@@ -51,6 +53,11 @@ impl Statistics {
             .filter(|&(&kind, _)| record_type_name(kind).is_none())
             .map(|(_, count)| count)
             .sum()
+    }
+
+    fn mappings(&self) -> u64 {
+        let kinds = [RecordType::MMAP, RecordType::MMAP2, RecordType::KSYMBOL];
+        kinds.iter().filter_map(|kind| self.records.get(&kind.0)).sum()
     }
 
     /// The number of pieces of hardware trace, which are not decoded.
@@ -93,6 +100,7 @@ pub struct Recording {
     waiting: Waiting,
     samples: u64,
     statistics: Statistics,
+    most_mappings: u64,
 }
 
 impl Recording {
@@ -116,6 +124,7 @@ impl Recording {
             waiting: Waiting::default(),
             samples: 0,
             statistics: Statistics { damage, ..Statistics::default() },
+            most_mappings: MOST_MAPPINGS,
         };
         // A pipe describes its events in records, which come before the first sample.
         while recording.header.data.is_none()
@@ -196,6 +205,10 @@ impl Recording {
             }
             (Step::RoundEnded, horizon) => *horizon = Horizon::Rounds { latest_at_marker: source.latest },
             (Step::Continued, _) => {}
+        }
+        if self.statistics.mappings() > self.most_mappings {
+            self.statistics.damage.push(Damage::TooManyMappings(self.most_mappings));
+            self.sources.iter_mut().for_each(|source| source.floor = u64::MAX);
         }
         self.release();
         Ok(true)
@@ -291,5 +304,31 @@ fn read_user_record(
         let header = Arc::make_mut(header);
         statistics.malformed += u64::from(header.read_record(kind, record.misc, record.body).is_none());
         layouts.extend(header.events[layouts.len()..].iter().map(Layout::of));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use perfread_synth::{Mapping, Record, Thread};
+
+    use super::{Damage, Recording};
+
+    #[test]
+    fn reading_stops_after_the_round_that_has_too_many_mappings() {
+        let (mut written, thread) = (perfread_synth::Recording::cpu_clock(), Thread::main(100));
+        for round in 1..=10 {
+            written.push(thread.at(2 * round).mmap(Mapping::new("//anon", round << 12, 1 << 12)));
+            written.push(thread.at(2 * round + 1).sample(round << 12));
+            written.push(Record::round());
+        }
+        for (limit, records, damage) in [(10, 20, vec![]), (4, 10, vec![Damage::TooManyMappings(4)])] {
+            let mut recording = Recording::from_reader(Cursor::new(written.to_bytes())).unwrap();
+            recording.most_mappings = limit;
+            let batches = std::iter::from_fn(|| recording.next_batch().unwrap());
+            assert_eq!(batches.map(|batch| batch.envelopes().len()).sum::<usize>(), records);
+            assert_eq!(recording.statistics().damage, damage);
+        }
     }
 }
