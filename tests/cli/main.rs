@@ -23,6 +23,7 @@ mod labels;
 mod layout;
 mod mutation;
 mod ordering;
+mod other_machines;
 mod properties;
 mod recordings;
 mod report_flags;
