@@ -113,7 +113,7 @@ fn a_record_of_size_zero_ends_the_data() {
     let mut bytes = scene.recording.to_bytes();
     let end = data_end(&bytes);
     bytes[end - 2..end].fill(0);
-    assert_eq!(salvaged_samples(&scene.profile(), &bytes, "damaged"), 6);
+    assert_eq!(salvaged_samples(&scene.profile(), &bytes, "Only the records before that were used"), 6);
 }
 
 #[test]

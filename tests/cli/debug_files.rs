@@ -45,6 +45,14 @@ fn an_empty_file_in_the_debuginfod_cache_is_not_blamed() {
     scene.profile().report("").assert_warns_of("symfs/app was not found");
 }
 
+#[test]
+fn the_cached_vdso_names_its_code() {
+    let elf = Elf::with_functions(&["recorded_clock"]).build_id(&[0xab; 20]);
+    let scene = sampled_in(elf.mapping("[vdso]", BASE));
+    scene.sandbox.write(&format!("symfs/.debug/.build-id/ab/{}/vdso", "ab".repeat(19)), elf.to_bytes());
+    assert_eq!(scene.profile().functions(""), [("recorded_clock", 1)]);
+}
+
 const LINKED_KERNEL: u64 = 0xffff_ffff_8100_0000;
 const KALLSYMS: &str = "ffffffff81000000 T _text\nffffffff81000100 T listed\nffffffff81000200 T _etext\n";
 

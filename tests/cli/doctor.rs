@@ -1,6 +1,6 @@
 //! `perfread doctor`, and the line between losses that warn and losses that do not.
 
-use perfread_synth::Elf;
+use perfread_synth::{Elf, Mapping};
 use serde_json::{Value, json};
 
 use crate::support::synthetic::{APP, Scene};
@@ -77,6 +77,7 @@ fn each_binary_has_its_shares_and_each_loss_its_cause_and_paths() {
         assert_eq!((&loss["dso"], &loss["samples"]), (&json!("libz.so"), &json!(30)));
         assert!(loss["remedy"].as_str().unwrap().contains(flag), "{loss}");
         assert!(loss["tried"].to_string().contains("usr/lib/debug/.build-id/01/0101"), "{loss}");
+        assert!(!loss["tried"].to_string().contains("vdso"), "{loss}");
         let text = run(&profile, "doctor").success().stdout;
         assert!(text.contains(&format!("{cause}, libz.so: 30.0% of samples (30)")), "{text}");
     }
@@ -87,6 +88,22 @@ fn the_debug_package_is_named() {
     let scene = with_library(30, stripped());
     scene.sandbox.write("symfs/var/lib/dpkg/info/zlib1g:amd64.list", "/usr/lib\n/usr/lib/libz.so\n");
     assert!(loss(&examine(&scene.profile()), "stripped")["remedy"].to_string().contains("zlib1g-dbgsym"));
+}
+
+#[test]
+fn dwarf_that_misses_the_sampled_code_is_a_loss_of_lines() {
+    let mut scene = Scene::new();
+    scene.sandbox.write("described.c", "int described(void) { return 1; }");
+    // Far longer than all that comes before it in the file.
+    scene.sandbox.write("bare.c", r#"void bare(void) { __asm__(".fill 0x40000, 4, 0"); }"#);
+    scene.sandbox.write("symfs/app", "");
+    scene.sandbox.run("cc -c bare.c");
+    scene.sandbox.run("cc -g -shared -nostdlib described.c bare.o -o symfs/app");
+    scene.push(APP.at(2).mmap(Mapping::new("/app", LIBRARY, 0x10_0000)));
+    scene.push(APP.at(10).sample(LIBRARY + 0x8_0000));
+    let document = examine(&scene.profile());
+    assert_eq!((&document["with_symbol"], &document["with_line"]), (&json!(1), &json!(0)));
+    assert!(loss(&document, "no-lines").to_string().contains("covers only a part"), "{document:#}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::binary::Binary;
 use crate::build_id::BuildId;
 use crate::elf::Elf;
 use crate::kallsyms::Kallsyms;
-use crate::search::{Attempt, Finder, Miss, Search, is_build};
+use crate::search::{Attempt, Finder, Miss, Search, VDSO_PATH, is_build};
 use crate::storage::Storage;
 
 const RUNNING_KALLSYMS: &str = "/proc/kallsyms";
@@ -162,7 +162,7 @@ impl Search {
                 .into_iter()
                 .for_each(|name| finder.offer_build(root.join(name), id));
         }
-        self.finish(finder, Path::new("/vdso"), id, (0, 0))
+        self.finish(finder, Path::new(VDSO_PATH), id, (0, 0))
     }
 }
 

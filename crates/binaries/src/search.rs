@@ -13,6 +13,8 @@ use crate::debuginfod::{Artifact, Debuginfod};
 use crate::elf::Elf;
 use crate::storage::Storage;
 
+/// Stands for the path of the vdso, which has none.
+pub(crate) const VDSO_PATH: &str = "/vdso";
 const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
 
 /// Why a path gave nothing. The messages complete "PATH ...".
@@ -157,9 +159,9 @@ impl Search {
         Some(self.build_id_cache.as_ref()?.join(id.relative_path("")).join(name))
     }
 
-    /// Every place that is named after a build id.
-    pub(crate) fn paths_by_id(&self, id: &BuildId) -> Vec<PathBuf> {
-        let cached = ["elf", "debug", "vdso"].into_iter().filter_map(|name| self.cached(id, name));
+    /// Every place that is named after a build id. perf's cache calls its copy of the file `cached_as`.
+    fn paths_by_id(&self, id: &BuildId, cached_as: &str) -> Vec<PathBuf> {
+        let cached = [cached_as, "debug"].into_iter().filter_map(|name| self.cached(id, name));
         let installed = self.debug_roots().map(|root| root.join(id.relative_path(".debug")));
         // Other clients leave an empty file to note that a server had none.
         let downloaded = [Artifact::DebugInfo, Artifact::Executable]
@@ -208,7 +210,8 @@ impl Search {
         let own_id = finder.files.any().and_then(|elf| elf.build_id()).map(|id| BuildId(id.to_vec()));
         let id = own_id.as_ref().or(id);
         if let Some(id) = id {
-            self.paths_by_id(id).into_iter().for_each(|path| finder.offer_build(path, id));
+            let cached_as = if path == Path::new(VDSO_PATH) { "vdso" } else { "elf" };
+            self.paths_by_id(id, cached_as).into_iter().for_each(|path| finder.offer_build(path, id));
         }
         self.follow_debug_link(&mut finder, path, id);
         if let Some(id) = id {
@@ -254,7 +257,7 @@ impl Search {
                 .iter()
                 .filter_map(|root| Some(root.join(in_debug_dirs.or(name.file_name().map(Path::new))?))),
         );
-        let local = by_name.chain(self.paths_by_id(&id)).find_map(|path| {
+        let local = by_name.chain(self.paths_by_id(&id, "elf")).find_map(|path| {
             let elf = Elf::parse(path.clone(), debug.storage.map(&path).ok()?.0, debug.storage).ok()?;
             is_build(&elf, &id).ok().map(|()| Arc::new(elf))
         });

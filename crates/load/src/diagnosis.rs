@@ -197,25 +197,27 @@ impl Findings {
 
     fn lost_lines(&self, profile: &Profile, module: ModuleId, coverage: &Coverage) -> Option<Loss> {
         let finding = &self.modules[module.index()];
-        let remedy = match finding.source {
+        let name = &profile[module].name;
+        // Samples without even a name count as stripped.
+        let samples = coverage.with_symbol.saturating_sub(coverage.with_line);
+        let reason = match finding.source {
             ModuleSource::Binary { has_dwarf: false, .. } | ModuleSource::Kallsyms => {
-                match profile[module].level {
-                    Level::User => {
-                        "build it with -g, install the debug package, or use --debug-dir DIR or --debuginfod"
-                    }
-                    _ => "install the kernel's debug package, or use --vmlinux FILE or --debuginfod",
-                }
+                format!("no DWARF was found for {name}")
+            }
+            // Start-up code, PLT stubs and assembly lack lines in every binary.
+            ModuleSource::Binary { .. } if samples > coverage.with_line => {
+                format!("the DWARF of {name} covers only a part of its code")
             }
             _ => return None,
         };
-        let reason = finding.with_failed_download(format!("no DWARF was found for {}", profile[module].name));
-        // Samples without even a name count as stripped.
-        (coverage.with_symbol > 0).then(|| Loss {
-            cause: Cause::NoLines,
-            module: Some(module),
-            samples: coverage.with_symbol,
-            explanation: Explanation::new(reason, remedy),
-        })
+        let remedy = match profile[module].level {
+            Level::User => {
+                "build it with -g, install the debug package, or use --debug-dir DIR or --debuginfod"
+            }
+            _ => "install the kernel's debug package, or use --vmlinux FILE or --debuginfod",
+        };
+        let explanation = Explanation::new(finding.with_failed_download(reason), remedy);
+        (samples > 0).then_some(Loss { cause: Cause::NoLines, module: Some(module), samples, explanation })
     }
 
     /// The samples whose chain ends early, by the module that it ends in.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use perfread_profile::{Cut, ModuleId, Profile, SiteId};
-use perfread_recording::Statistics;
+use perfread_recording::{Damage, Statistics};
 
 use crate::causes::{Explanation, NameLoss, plural};
 use crate::diagnosis::lost_samples;
@@ -25,7 +25,12 @@ pub fn damage_warnings(statistics: &Statistics, name: &str) -> Vec<String> {
     let mut warnings: Vec<_> = statistics
         .damage
         .iter()
-        .map(|damage| format!("{name} {damage}. Every whole record was used"))
+        .map(|damage| match damage {
+            Damage::Unfinished | Damage::CutShort | Damage::HeaderSection => {
+                format!("{name} {damage}. Every whole record was used")
+            }
+            _ => format!("{name} {damage}. Only the records before that were used"),
+        })
         .collect();
     warnings.dedup();
     for (count, fault) in
