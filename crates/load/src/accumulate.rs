@@ -6,7 +6,9 @@ use std::num::NonZeroU64;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use perfread_binaries::Storage;
-use perfread_profile::{Details, PrefixTree, Profile, Sample, SiteId, StackId, StackNode, ThreadId, Weight};
+use perfread_profile::{
+    Details, PrefixTree, Profile, Sample, Selection, SiteId, StackId, StackNode, ThreadId, Weight,
+};
 use perfread_recording::{Error, Recording};
 use rayon::prelude::*;
 
@@ -121,6 +123,14 @@ impl Accumulator {
     }
 }
 
+/// `time` rounded down, but not out of the range that selected it.
+#[inline]
+fn rounded(time: u64, step: u64, selection: &Selection) -> Option<NonZeroU64> {
+    let earliest =
+        selection.times.iter().find(|range| range.contains(&time)).map_or(0, |range| *range.start());
+    NonZeroU64::new((time - time % step).max(earliest).max(time.min(1)))
+}
+
 impl Sink for Accumulator {
     #[inline]
     fn add<'s>(&mut self, visit: Visit<'_, 's>, walker: &mut Walker<'_, 's>, options: &Options) {
@@ -128,9 +138,7 @@ impl Sink for Accumulator {
         let needs = options.needs;
         let thread = if needs.threads { context.thread } else { context.namesake };
         let details = Details {
-            time: needs.time.and_then(|step| {
-                NonZeroU64::new((envelope.time - envelope.time % step).max(envelope.time.min(1)))
-            }),
+            time: needs.time.and_then(|step| rounded(envelope.time, step, options.selection)),
             cpu: sample.cpu.filter(|_| needs.cpu).and_then(|cpu| cpu.try_into().ok()),
             cgroup: needs.cgroup.then(|| job.cgroups.get(&sample.cgroup()?).copied()).flatten(),
             target: None,

@@ -3,5 +3,6 @@
 pub mod demangle;
 pub mod doctor;
 mod inspect;
+mod interactive;
 pub mod report;
 pub mod script;

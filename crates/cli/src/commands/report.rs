@@ -25,7 +25,7 @@ pub fn run(flags: &Report) -> Result<Outcome> {
     let has_stacks = recording.header().events.iter().any(|event| event.has_stacks());
     let settings =
         flags.settings(session.query(&recording)?, has_stacks, session.destination.is_terminal())?;
-    let ReportSettings { query, needs, shape, layout } = settings;
+    let query = &settings.query;
     for (is_needed, field, what, option) in [
         (query.branches, SampleFormat::BRANCH_STACK, "-b", "-b"),
         (query.keys.contains(&Key::Cgroup), SampleFormat::CGROUP, "the cgroup key", "--all-cgroups"),
@@ -34,6 +34,10 @@ pub fn run(flags: &Report) -> Result<Outcome> {
             session.require(&recording, field, what, option)?;
         }
     }
+    if flags.is_interactive(session.destination.is_terminal())? {
+        return super::interactive::run(&session, recording, flags, settings);
+    }
+    let ReportSettings { query, needs, shape, layout } = settings;
     let header = inspect::header(&recording, &flags.header);
     let (profile, findings) = session.load(recording, &query, needs)?;
 

@@ -12,11 +12,13 @@ mod values;
 use std::fmt;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use perfread_tui::quoted;
 
 pub use doctor::Doctor;
 pub use report::{Format, HeaderFlags, Report, ReportSettings};
 pub use script::Script;
 pub use shared::Shared;
+pub use values::time_ranges;
 
 /// Flags that parse but make no sense.
 #[derive(Debug)]
@@ -95,4 +97,25 @@ pub fn parse() -> Command {
         .and_then(|matches| CommandLine::from_arg_matches(&matches))
         .unwrap_or_else(|error| error.exit())
         .command
+}
+
+/// The flags on this process's command line whose id is wanted, as words for a shell, each after a space.
+pub fn as_given(is_wanted: impl Fn(&str) -> bool) -> String {
+    let command = CommandLine::command();
+    let matches = command.clone().get_matches();
+    let Some((name, given)) = matches.subcommand() else { return String::new() };
+    let mut words = String::new();
+    for flag in command.find_subcommand(name).into_iter().flat_map(|command| command.get_arguments()) {
+        let id = flag.get_id().as_str();
+        let is_given =
+            is_wanted(id) && given.value_source(id) == Some(clap::parser::ValueSource::CommandLine);
+        let Some(long) = flag.get_long().filter(|_| is_given) else { continue };
+        for value in given.get_raw(id).into_iter().flatten() {
+            words += &format!(" --{long}");
+            if flag.get_action().takes_values() {
+                words += &format!(" {}", quoted(&value.to_string_lossy()));
+            }
+        }
+    }
+    words
 }

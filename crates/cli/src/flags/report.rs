@@ -47,7 +47,8 @@ pub struct Report {
     /// Print text
     #[arg(long, overrides_with = "tui")]
     stdio: bool,
-    #[arg(long, hide = true)]
+    /// Explore interactively, which is the default for a table on a terminal
+    #[arg(long, conflicts_with_all = ["hierarchy", "branch_stack", "format", "output"])]
     tui: bool,
     /// For people or for programs
     #[arg(long, value_enum, default_value_t, conflicts_with_all = ["stats", "tasks", "mmaps", "header_only"])]
@@ -220,6 +221,20 @@ impl Report {
         self.words.iter().filter(|word| is_path(word)).map(PathBuf::from).collect()
     }
 
+    pub fn is_interactive(&self, is_terminal: bool) -> Result<bool> {
+        ensure!(is_terminal || !self.tui, usage("--tui needs a terminal; leave it out to get text"));
+        let asks_for_text = self.stdio || self.format != Format::Text || self.tree || self.callers.is_some();
+        let has_text_layout =
+            self.hierarchy || self.branch_stack || self.header.header || self.field_separator.is_some();
+        let can_draw = is_terminal && std::env::var_os("TERM").is_some_and(|name| name != "dumb");
+        Ok(self.tui || (can_draw && !asks_for_text && !has_text_layout))
+    }
+
+    /// The order of graphs, if a flag gives it.
+    pub fn graph_order(&self) -> Option<Order> {
+        self.call_graph.and_then(|graph| graph.order).or(self.inverted.then_some(Order::Caller))
+    }
+
     fn row_filter(&self) -> Result<RowFilter> {
         let mut parts = self.words.iter().filter(|word| !is_path(word)).chain(&self.symbol_filter);
         let substring = parts.next().cloned();
@@ -237,7 +252,7 @@ impl Report {
 
     /// The keys, the columns, and what orders rows if it is not their weight.
     fn table_columns(&self, children: bool) -> Result<(Vec<Key>, Vec<Column>, Vec<Column>)> {
-        let usual: &[Key] = match (self.tree || self.callers.is_some(), self.branch_stack) {
+        let usual: &[Key] = match ((self.tree || self.callers.is_some()) && !self.tui, self.branch_stack) {
             (true, _) => &[],
             (_, true) => &[Key::Comm, Key::DsoFrom, Key::SymbolFrom, Key::SymbolTo],
             _ => &[Key::Comm, Key::Dso, Key::Symbol],
@@ -271,7 +286,6 @@ impl Report {
 
     /// Completes the `query` of the shared flags. `has_stacks` tells whether the recording has callers.
     pub fn settings(&self, mut query: Query, has_stacks: bool, is_terminal: bool) -> Result<ReportSettings> {
-        ensure!(!self.tui, usage("perfread does not support perf's --tui; leave it out, or use --tree"));
         let is_text = self.format == Format::Text;
         let has_stacks = has_stacks && !self.branch_stack;
         let children = !self.no_children && (has_stacks || !is_text);
@@ -294,7 +308,7 @@ impl Report {
         if let Some(key) = keys.iter().find(|key| key.is_of_branches() && !self.branch_stack) {
             bail!(usage(format!("the key {} describes branches, so it needs -b", key.name())));
         }
-        if let Some(key) = keys.iter().find(|key| key.is_of_frames() && self.tree) {
+        if let Some(key) = keys.iter().find(|key| key.is_of_frames() && self.tree && !self.tui) {
             bail!(usage(format!(
                 "--tree cannot be split by {}; use comm, tid, tgid, cpu, time or cgroup",
                 key.name()

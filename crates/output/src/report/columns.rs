@@ -55,7 +55,8 @@ impl Column {
         if let Self::Key(key) = self { Some(key) } else { None }
     }
 
-    pub(super) fn amount(self, row: &Row) -> u64 {
+    /// The period or count that a row has in this column.
+    pub fn amount(self, row: &Row) -> u64 {
         match self {
             Self::Children => row.total.period,
             Self::System => row.kernel_period,
@@ -65,7 +66,8 @@ impl Column {
         }
     }
 
-    fn heading(self, has_children: bool) -> &'static str {
+    /// perf's heading.
+    pub fn heading(self, has_children: bool) -> &'static str {
         match self {
             Self::Children => "Children",
             Self::Overhead if has_children => "Self",

@@ -49,9 +49,19 @@ impl View<'_> {
     /// The neighbours of the functions that the query asks about, heaviest function first.
     pub fn neighbours(&self, tree: &CallTree) -> Vec<Neighbours> {
         let (profile, pattern) = (self.profile, self.query.neighbours_of.as_ref());
-        let is_wanted =
-            |function| pattern.is_none_or(|pattern| pattern.matches(function, &profile[function.module]));
-        let wanted: Vec<_> = profile.functions.iter().map(is_wanted).collect();
+        self.neighbours_where(tree, |id| {
+            pattern.is_none_or(|it| it.matches(&profile[id], &profile[profile[id].module]))
+        })
+    }
+
+    /// The neighbours of each function in the tree that `is_wanted`, heaviest function first.
+    pub fn neighbours_where(
+        &self,
+        tree: &CallTree,
+        is_wanted: impl Fn(FunctionId) -> bool,
+    ) -> Vec<Neighbours> {
+        let wanted: Vec<_> =
+            (0..self.profile.functions.len() as u32).map(FunctionId).map(is_wanted).collect();
         let function_at = |node: u32| self.frames.all[tree.nodes[node as usize].frame as usize].function;
         let mut totals: HashMap<FunctionId, Outermost> = HashMap::default();
         let mut calls: HashMap<(FunctionId, FunctionId), Outermost> = HashMap::default();

@@ -10,24 +10,25 @@ use foldhash::HashMap;
 use super::View;
 use super::call_tree::{CallTree, Group};
 use super::frames::Node;
-use crate::model::Weight;
+use crate::model::{FunctionId, Weight};
 use crate::query::Order;
 
-/// Some leaves of a tree, in preorder, with running totals.
+/// Some leaves of a tree: a row's own samples, which its graph treats apart. Empty for a whole tree.
 #[derive(Default)]
-pub(super) struct LeafSet {
-    pub nodes: Vec<u32>,
+pub struct LeafSet {
+    /// In preorder.
+    pub(super) nodes: Vec<u32>,
     running: Vec<Weight>,
 }
 
 impl LeafSet {
-    pub fn push(&mut self, node: u32, weight: Weight) {
+    pub(super) fn push(&mut self, node: u32, weight: Weight) {
         self.nodes.push(node);
         self.running.push(self.running.last().copied().unwrap_or_default() + weight);
     }
 
     #[inline]
-    pub fn weight_of(&self, range: &Range<u32>) -> Weight {
+    pub(super) fn weight_of(&self, range: &Range<u32>) -> Weight {
         let before =
             |index: u32| index.checked_sub(1).map_or(Weight::default(), |last| self.running[last as usize]);
         if range.is_empty() { Weight::default() } else { before(range.end) - before(range.start) }
@@ -35,7 +36,7 @@ impl LeafSet {
 
     /// The part of `within` that lies in the subtree of `node`.
     #[inline]
-    pub fn below(&self, tree: &CallTree, node: u32, within: &Range<u32>) -> Range<u32> {
+    pub(super) fn below(&self, tree: &CallTree, node: u32, within: &Range<u32>) -> Range<u32> {
         if within.is_empty() {
             return within.clone();
         }
@@ -46,7 +47,7 @@ impl LeafSet {
         within.start + first as u32..within.start + (first + count) as u32
     }
 
-    pub fn all(&self) -> Range<u32> {
+    pub(super) fn all(&self) -> Range<u32> {
         0..self.nodes.len() as u32
     }
 }
@@ -214,7 +215,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// The gathered siblings that reach the threshold, heaviest first, and the weight of all.
-    fn take(&mut self, threshold: Threshold) -> (Vec<Branch>, Weight) {
+    pub fn take(&mut self, threshold: Threshold) -> (Vec<Branch>, Weight) {
         let all: Weight = self.slots.iter().map(|slot| slot.total).sum();
         let least = threshold.least(all);
         let mut branches = Vec::new();
@@ -327,9 +328,40 @@ impl View<'_> {
         explorer.take(Threshold::Period(0)).0
     }
 
-    /// The branches below one from [`Self::roots`] or from this method.
-    pub fn open(&self, tree: &CallTree, branch: &Branch) -> Vec<Branch> {
-        Explorer::new(self, tree, &LeafSet::default()).open(branch, Threshold::Period(0)).0
+    /// The branches below one. `own` is what [`Self::row_roots`] gave, or empty below [`Self::roots`].
+    pub fn open(&self, tree: &CallTree, own: &LeafSet, branch: &Branch) -> Vec<Branch> {
+        Explorer::new(self, tree, own).open(branch, Threshold::Period(0)).0
+    }
+
+    /// Whether anything may lie below a branch.
+    pub fn can_open(&self, tree: &CallTree, branch: &Branch) -> bool {
+        branch.cursors.iter().any(|cursor| match cursor.follows {
+            Follows::Callers => tree.caller(cursor.node).is_some(),
+            _ => tree.children(cursor.node).next().is_some(),
+        })
+    }
+
+    /// The way from the top of a graph to the heaviest place of a function.
+    pub fn path_to(&self, tree: &CallTree, function: FunctionId, order: Order) -> Option<Vec<Node>> {
+        let node_at =
+            |node: u32| self.frames.nodes[self.frames.node_index(tree.nodes[node as usize].frame) as usize];
+        let places = tree.groups.iter().flat_map(|group| tree.nodes_of(group));
+        let place = places
+            .filter(|&node| node_at(node).function == function)
+            .max_by_key(|&node| (tree.total(node), Reverse(node)))?;
+        let callers = |node| std::iter::successors(Some(node), |&node| tree.caller(node));
+        if order == Order::Caller {
+            let mut path: Vec<_> = callers(place).map(node_at).collect();
+            path.reverse();
+            return Some(path);
+        }
+        let rank = |&leaf: &usize| {
+            (node_at(tree.leaves[leaf].owner).function == function, tree.weight_of(leaf..leaf + 1))
+        };
+        let start = tree.leaves[tree.leaves_below(place).max_by_key(rank)?].owner;
+        let mut path: Vec<_> = callers(start).map(node_at).collect();
+        path.truncate(path.iter().position(|node| node.function == function).map_or(1, |at| at + 1));
+        Some(path)
     }
 
     /// The Self of a top-down branch: its own stacks, and those that end in code inlined into it.

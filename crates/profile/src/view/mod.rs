@@ -14,13 +14,13 @@ pub use call_tree::{CallTree, Group};
 pub use callers::{Edge, Neighbours};
 use frames::Frames;
 pub use frames::Node;
-pub use graph::{Branch, Graph, GraphNode, Threshold};
+pub use graph::{Branch, Graph, GraphNode, LeafSet, Threshold};
 use keys::Lookup;
 pub use keys::{Cell, Key, KeyValues};
 use projection::Projection;
 pub use table::{GraphOptions, Row, Table, TableOptions};
 
-use crate::model::{Event, Profile};
+use crate::model::{Event, Profile, Sample};
 use crate::query::Query;
 
 /// A profile as a query sees it.
@@ -51,6 +51,13 @@ impl<'p> View<'p> {
         let trees = wanted.map(|(event, samples)| projection.call_tree(event, samples));
         let trees = trees.filter(|tree| tree.counted.samples > 0).collect();
         Self { profile, query, frames, lookup, trees }
+    }
+
+    /// The samples of a tree's event that `query` would show. It may differ from the view's in its filters.
+    pub fn samples_shown_by(&self, tree: &CallTree, query: &Query) -> Vec<&'p Sample> {
+        let projection = Projection::new(self.profile, query, &self.frames, &self.lookup);
+        let of_event = self.profile.samples.iter().filter(|sample| usize::from(sample.event) == tree.event);
+        of_event.filter(|sample| projection.counts(sample) && projection.shows(sample)).collect()
     }
 
     /// The event of a tree.

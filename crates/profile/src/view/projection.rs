@@ -88,7 +88,7 @@ impl<'a> Projection<'a> {
         }
     }
 
-    fn counts(&self, sample: &Sample) -> bool {
+    pub fn counts(&self, sample: &Sample) -> bool {
         let is_unresolved = || {
             self.profile
                 .sites_of(sample.stack)
@@ -99,7 +99,7 @@ impl<'a> Projection<'a> {
             && !(self.query.transforms.hide_unresolved && is_unresolved())
     }
 
-    fn shows(&self, sample: &Sample) -> bool {
+    pub fn shows(&self, sample: &Sample) -> bool {
         let stack = sample.stack.index();
         sample.stack != StackId::EMPTY
             && self.shows_thread[sample.thread.index()]

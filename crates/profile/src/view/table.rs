@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::View;
 use super::call_tree::CallTree;
 use super::frames::Numbering;
-use super::graph::{Cursor, Explorer, Follows, Graph, LeafSet, Threshold};
+use super::graph::{Branch, Cursor, Explorer, Follows, Graph, LeafSet, Threshold};
 use super::keys::{Cell, Key, KeyValues};
 use crate::model::{FunctionId, FunctionKind, Level, Weight};
 use crate::query::Order;
@@ -81,9 +81,14 @@ pub struct Table {
     pub total: Weight,
     /// The rows.
     pub rows: Vec<Row>,
+    /// The weight of the samples that add to any row.
+    pub credited: Weight,
+    keys: FrameKeys,
+    has_children: bool,
 }
 
 /// What the frames of a view contribute to the values of rows.
+#[derive(Clone, Debug)]
 struct FrameKeys {
     /// For each frame, an index into `values`, or [`NO_ROW`].
     of_frame: Vec<u32>,
@@ -140,9 +145,10 @@ impl View<'_> {
             };
             let least = threshold.least(Weight::default());
             let mut heavy: Vec<_> = rows.iter_mut().filter(|row| row.total.period >= least).collect();
-            let occurrences = self.occurrences(tree, &keys, &heavy, options.children, graphs.order);
+            let unchanged: Vec<&Row> = heavy.iter().map(|row| &**row).collect();
+            let occurrences = self.occurrences(tree, &keys, &unchanged, options.children, graphs.order);
             heavy.par_iter_mut().zip(occurrences).with_max_len(1).for_each(|(row, occurrences)| {
-                row.graph = self.row_graph(tree, row, &occurrences, graphs.order, threshold);
+                row.graph = self.explore_row(tree, row, &occurrences, graphs.order).graph(threshold, false);
             });
         }
         let callers_first = options.graphs.is_none_or(|graphs| graphs.order == Order::Caller);
@@ -153,13 +159,32 @@ impl View<'_> {
             (Reverse(row.total.period), depth, Reverse(row.own.period), index)
         };
         let mut order: Vec<_> = rows.iter().enumerate().map(place).collect();
-        let keys = |index: usize| ranks.iter().map(move |ranks| ranks[index]);
+        let ranks_of = |index: usize| ranks.iter().map(move |ranks| ranks[index]);
         order.par_sort_unstable_by(|a, b| {
-            (a.0, a.1, a.2).cmp(&(b.0, b.1, b.2)).then_with(|| keys(a.3).cmp(keys(b.3)))
+            (a.0, a.1, a.2).cmp(&(b.0, b.1, b.2)).then_with(|| ranks_of(a.3).cmp(ranks_of(b.3)))
         });
         permute(&mut rows, order.into_iter().map(|(.., index)| index).collect());
         self.mark_namesakes(&mut rows);
-        Table { event: tree.event, total, rows }
+        Table { event: tree.event, total, rows, credited, keys, has_children: options.children }
+    }
+
+    /// The tops of the graphs under some rows of `table`, unopened, each with its row's position.
+    pub fn row_roots(
+        &self,
+        tree: &CallTree,
+        table: &Table,
+        mut positions: Vec<usize>,
+        order: Order,
+    ) -> Vec<(usize, LeafSet, Vec<Branch>)> {
+        positions.sort_by_key(|&position| table.rows[position].group);
+        let rows: Vec<_> = positions.iter().map(|&position| &table.rows[position]).collect();
+        let occurrences = self.occurrences(tree, &table.keys, &rows, table.has_children, order);
+        let roots = |(position, occurrences): (usize, Occurrences)| {
+            let (branches, _) =
+                self.explore_row(tree, &table.rows[position], &occurrences, order).take(Threshold::Period(0));
+            (position, occurrences.own, branches)
+        };
+        positions.into_par_iter().zip(occurrences).map(roots).collect()
     }
 
     /// For each row, the place of its value in one column among all values there.
@@ -262,7 +287,7 @@ impl View<'_> {
         &self,
         tree: &CallTree,
         keys: &FrameKeys,
-        rows: &[&mut Row],
+        rows: &[&Row],
         children: bool,
         order: Order,
     ) -> Vec<Occurrences> {
@@ -298,14 +323,13 @@ impl View<'_> {
     }
 
     /// As in perf, a row's own samples bring their whole stack, and the others the part from the row on.
-    fn row_graph(
-        &self,
-        tree: &CallTree,
+    fn explore_row<'a>(
+        &'a self,
+        tree: &'a CallTree,
         row: &Row,
-        occurrences: &Occurrences,
+        occurrences: &'a Occurrences,
         order: Order,
-        threshold: Threshold,
-    ) -> Graph {
+    ) -> Explorer<'a> {
         let Occurrences { own, nodes } = occurrences;
         let mut explorer = Explorer::new(self, tree, own);
         let others = |node: u32| {
@@ -316,7 +340,7 @@ impl View<'_> {
             let node = tree.groups[row.group as usize].node;
             explorer.advance(&Cursor { node, weight: row.own, follows: Follows::Only(own.all()) });
             nodes.iter().for_each(|&node| explorer.gather(others(node)));
-            return explorer.graph(threshold, false);
+            return explorer;
         }
         for (index, &node) in (0..).zip(&own.nodes) {
             explorer.gather(Cursor {
@@ -337,7 +361,7 @@ impl View<'_> {
             enclosing.push(cursor);
         }
         enclosing.into_iter().for_each(|cursor| explorer.gather(cursor));
-        explorer.graph(threshold, false)
+        explorer
     }
 
     /// Labels are unique only within a module, so without a key for modules two rows can read alike.

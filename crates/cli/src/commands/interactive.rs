@@ -1,0 +1,79 @@
+//! `perfread report` on a terminal.
+
+use anyhow::{Context, Result};
+use perfread_load::Needs;
+use perfread_output::data::Shape;
+use perfread_profile::{Order, Query, Selection};
+use perfread_recording::Recording;
+use perfread_tui::{Screen, Setup};
+
+use super::inspect;
+use crate::Outcome;
+use crate::flags::{self, Report, ReportSettings};
+use crate::session::Session;
+
+/// Sample times are kept to the millisecond, or to the power of ten that gives a recording about this many steps.
+const TIME_STEPS: u64 = 1000;
+const FINEST_TIME_STEP: u64 = 1_000_000;
+
+/// The flags that keys change, and those that only the table has.
+const CHANGED_BY_KEYS: &str = "tui stdio tree callers children no_children tid pid comms time event dsos symbols \
+    symbol_filter focus ignore hide root percentage percent_limit words";
+const OF_THE_TABLE: &str =
+    "sort fields call_graph inverted show_nr_samples show_total_period show_cpu_utilization";
+
+pub fn run(
+    session: &Session,
+    recording: Recording,
+    flags: &Report,
+    settings: ReportSettings,
+) -> Result<Outcome> {
+    let ReportSettings { query, needs, shape, layout } = settings;
+    let span = recording.header().features.sample_times;
+    let length = span.map_or(0, |(first, last)| last.saturating_sub(first));
+    let step = 10_u64.pow((length / TIME_STEPS).max(FINEST_TIME_STEP).ilog10());
+    let time = needs.time.map_or(step, |quantum| if quantum % step == 0 { step } else { 1 });
+    let needs = Needs { depth: usize::MAX, inlines: true, threads: true, time: Some(time), ..needs };
+    // Keys can bring back any thread.
+    let selection =
+        Selection { tids: Vec::new(), pids: Vec::new(), comms: Vec::new(), ..query.selection.clone() };
+    let header = inspect::header(&recording, &flags.header);
+    let (profile, findings) = session.load(recording, &Query { selection, ..query.clone() }, needs)?;
+
+    let times = profile.samples.iter().filter_map(|sample| sample.details.time.map(u64::from));
+    let parse_times = |text: &str| {
+        let span = span.or_else(|| times.clone().min().zip(times.clone().max()));
+        let ranges = flags::time_ranges(text, span).map_err(|error| error.to_string())?;
+        // Whole steps, so that the same range on a command line selects the same samples.
+        let start = |time_of: u64| time_of - time_of % time;
+        Ok(ranges
+            .into_iter()
+            .map(|range| start(*range.start())..=start(*range.end()).saturating_add(time - 1))
+            .collect())
+    };
+    let is_in = |list: &str, id: &str| list.split(' ').any(|known| known == id);
+    let paths =
+        flags.paths().into_iter().map(|path| format!(" {}", perfread_tui::quoted(&path.to_string_lossy())));
+    let warnings = session.warnings(profile, &findings, &query, false);
+    let setup = Setup {
+        screen: match shape {
+            Shape::Table => Screen::Table,
+            Shape::Tree(tree) if tree.order == Order::Caller => Screen::TopDown,
+            Shape::Tree(_) => Screen::BottomUp,
+            Shape::Callers => Screen::Callers,
+        },
+        order: flags.graph_order(),
+        command: "perfread report".to_owned()
+            + &paths.collect::<String>()
+            + &flags::as_given(|id| !is_in(CHANGED_BY_KEYS, id) && !is_in(OF_THE_TABLE, id)),
+        table_flags: flags::as_given(|id| is_in(OF_THE_TABLE, id)),
+        header,
+        warnings: warnings.clone(),
+        parse_times: &parse_times,
+        colour: layout.colour,
+        query,
+        layout,
+    };
+    perfread_tui::run(profile, setup).context("cannot use the terminal; --stdio prints text")?;
+    Ok(session.finish(&warnings, &findings.statistics))
+}

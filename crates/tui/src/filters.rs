@@ -1,0 +1,52 @@
+//! A query's filters as flags, for the status line and for the command line that gives the same view.
+
+use std::ops::RangeInclusive;
+
+use perfread_output::text::seconds;
+use perfread_profile::{Pattern, Query};
+
+fn joined<T>(items: &[T], separator: &str, text: impl Fn(&T) -> String) -> Option<String> {
+    (!items.is_empty()).then(|| items.iter().map(text).collect::<Vec<_>>().join(separator))
+}
+
+fn time_range(range: &RangeInclusive<u64>) -> String {
+    let time = |time: u64| seconds(time, true).trim_end_matches('0').trim_end_matches('.').to_owned();
+    format!(
+        "{},{}",
+        time(*range.start()),
+        if *range.end() == u64::MAX { String::new() } else { time(*range.end()) }
+    )
+}
+
+/// The flags and their values. Filters of rows are left out unless `with_rows` is set.
+pub fn flags(query: &Query, with_rows: bool) -> Vec<(&'static str, String)> {
+    let (selection, transforms, rows) = (&query.selection, &query.transforms, &query.rows);
+    let lists = [
+        ("--tid", joined(&selection.tids, ",", i32::to_string)),
+        ("--pid", joined(&selection.pids, ",", i32::to_string)),
+        ("--comms", joined(&selection.comms, ",", String::clone)),
+        ("--time", joined(&selection.times, " ", time_range)),
+        ("--dsos", joined(&rows.modules, ",", String::clone).filter(|_| with_rows)),
+        ("--symbols", joined(&rows.symbols, ",", String::clone).filter(|_| with_rows)),
+        ("--symbol-filter", rows.substring.clone().filter(|_| with_rows)),
+    ];
+    let patterns: [(_, &[Pattern]); 4] = [
+        ("--focus", &transforms.focus),
+        ("--ignore", &transforms.ignore),
+        ("--hide", &transforms.hide),
+        ("--root", transforms.root.as_slice()),
+    ];
+    let patterns =
+        patterns.into_iter().flat_map(|(flag, all)| all.iter().map(move |it| (flag, it.regex.to_string())));
+    lists.into_iter().filter_map(|(flag, value)| Some((flag, value?))).chain(patterns).collect()
+}
+
+/// `text` as one word for a shell.
+pub fn quoted(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| text.to_owned(), String::from)
+}
+
+/// A pattern that matches just this label.
+pub fn exactly(label: &str) -> Option<Pattern> {
+    regex::Regex::new(&format!("^{}$", regex::escape(label))).ok().map(Pattern::from)
+}

@@ -1,0 +1,18 @@
+//! The interactive report. Keys change a query, and every view is read off that query's result,
+//! so its numbers are those of the other commands.
+
+#![warn(missing_docs)]
+
+mod app;
+mod draw;
+mod filters;
+mod flame;
+mod keys;
+mod outline;
+mod shorten;
+mod terminal;
+mod threads;
+
+pub use app::{Screen, Setup};
+pub use filters::quoted;
+pub use terminal::run;
