@@ -156,3 +156,25 @@ fn one_binary_at_different_addresses_is_one_row() {
     scene.push(CHILD.at(11).sample(second.at("work")));
     assert_eq!(scene.profile().functions(""), [("work", 2)]);
 }
+
+#[test]
+fn among_hundreds_of_mappings_each_sample_has_the_one_of_its_moment() {
+    let mut scene = Scene::new();
+    let programs =
+        ["old", "new"].map(|name| scene.install(&format!("/{name}"), 0, Elf::with_functions(&[name])));
+    let base = |slot: u64| (slot + 1) << 20;
+    let mut time = 1..;
+    for (program, function, step) in [(&programs[0], "old", 1), (&programs[1], "new", 3)] {
+        let mapping = program.mapping();
+        for slot in (0..300).step_by(step) {
+            scene.push(
+                APP.at(time.next().unwrap())
+                    .mmap(Mapping { start: mapping.start + base(slot), ..mapping.clone() }),
+            );
+        }
+        (0..300).for_each(|slot| {
+            scene.push(APP.at(time.next().unwrap()).sample(base(slot) + program.at(function)))
+        });
+    }
+    assert_eq!(scene.profile().functions(""), [("new", 100), ("old", 500)]);
+}

@@ -23,9 +23,9 @@ pub(crate) struct Mapped<'s> {
 
 /// Disjoint ranges, by their end.
 #[derive(Clone, Default)]
-pub(crate) struct Ranges<'s>(RedBlackTreeMapSync<u64, Mapped<'s>>);
+struct Tree<'s>(RedBlackTreeMapSync<u64, Mapped<'s>>);
 
-impl<'s> Ranges<'s> {
+impl<'s> Tree<'s> {
     fn first_ending_after(&self, address: u64) -> Option<&Mapped<'s>> {
         self.0.range(address.checked_add(1)?..).next().map(|(_, mapped)| mapped)
     }
@@ -35,7 +35,7 @@ impl<'s> Ranges<'s> {
     }
 
     /// Unmaps a range. The uncovered parts of older mappings survive.
-    pub fn remove(&mut self, start: u64, end: u64) {
+    fn remove(&mut self, start: u64, end: u64) {
         while let Some(old) =
             self.first_ending_after(start).filter(|old| old.start < end && start < end).cloned()
         {
@@ -48,16 +48,49 @@ impl<'s> Ranges<'s> {
             }
         }
     }
+}
+
+/// Disjoint ranges. A change after a copy duplicates a path of a tree, so new ranges gather in a shallow one.
+#[derive(Clone, Default)]
+pub(crate) struct Ranges<'s> {
+    recent: Tree<'s>,
+    settled: Tree<'s>,
+}
+
+impl<'s> Ranges<'s> {
+    const SETTLE_AT: usize = 64;
+
+    fn get(&self, address: u64) -> Option<&Mapped<'s>> {
+        self.recent.get(address).or_else(|| self.settled.get(address))
+    }
+
+    pub fn remove(&mut self, start: u64, end: u64) {
+        self.recent.remove(start, end);
+        self.settled.remove(start, end);
+    }
 
     pub fn insert(&mut self, mapped: Mapped<'s>) {
-        if mapped.start < mapped.end {
-            self.remove(mapped.start, mapped.end);
-            self.0.insert_mut(mapped.end, mapped);
+        if mapped.start >= mapped.end {
+            return;
+        }
+        self.remove(mapped.start, mapped.end);
+        self.recent.0.insert_mut(mapped.end, mapped);
+        if self.recent.0.size() >= Self::SETTLE_AT {
+            for mapped in std::mem::take(&mut self.recent).0.values() {
+                self.settled.0.insert_mut(mapped.end, mapped.clone());
+            }
         }
     }
 
+    /// In the order of their addresses.
     pub fn iter(&self) -> impl Iterator<Item = &Mapped<'s>> {
-        self.0.values()
+        let mut all: Vec<_> = self.settled.0.values().chain(self.recent.0.values()).collect();
+        all.sort_by_key(|mapped| mapped.end);
+        all.into_iter()
+    }
+
+    fn end(&self) -> Option<u64> {
+        [&self.recent, &self.settled].into_iter().filter_map(|tree| Some(*tree.0.last()?.0)).max()
     }
 }
 
@@ -85,7 +118,7 @@ impl<'s> Space<'s> {
 
     /// The bits that addresses of this process use. A signed return address has more.
     pub fn address_mask(&self) -> u64 {
-        let highest = self.mapped.0.last().map_or(u64::MAX, |(end, _)| end - 1);
+        let highest = self.mapped.end().map_or(u64::MAX, |end| end - 1);
         u64::MAX >> highest.leading_zeros().min(64 - 39)
     }
 }
