@@ -53,6 +53,15 @@ impl Runtime {
 }
 
 #[test]
+fn a_perf_map_may_end_its_lines_in_any_way() {
+    let mut runtime = Runtime::start();
+    let _map = runtime.write_perf_map("100000 10 one\r100100 10 two\r\n");
+    runtime.sample(10, 0x4, 1);
+    runtime.sample(10, 0x104, 2);
+    assert_eq!(runtime.scene.profile_without_symfs().functions(""), [("one", 1), ("two", 2)]);
+}
+
+#[test]
 fn a_perf_map_may_have_prefixes_spaces_short_names_and_no_last_newline() {
     let mut runtime = Runtime::start();
     let _map = runtime.write_perf_map("100000 10 f\n0x100100 0x10 name with spaces\n100200 10 last");

@@ -1,6 +1,6 @@
 //! The same command lines through perf and perfread print the same text.
 
-use perfread_synth::{Event, field};
+use perfread_synth::{Event, Group, field};
 
 use crate::support::Profile;
 use crate::support::synthetic::{APP, Scene};
@@ -23,6 +23,7 @@ const REPORTS: &str = "
     -g none -t ,
     -g none -w 10,10,4,20,6
     -g none -F overhead,sym
+    -g none -F overhead_children,overhead,sym
     -g none -F +period
     -g none -F sample,period,sym -s sym --no-children
     -g none -s pid,sym
@@ -45,6 +46,12 @@ const REPORTS: &str = "
     -g none --no-children -p parse -x
     --no-children --ignore-callees render
     --no-children --max-stack 2";
+
+const GROUP_REPORTS: &str = "
+    --group
+    -n --show-total-period
+    -n -t ,
+    -F overhead,period,sym";
 
 const SCRIPTS: &str = "
     --inline
@@ -101,8 +108,18 @@ fn script_lines(text: &str) -> Vec<String> {
     text.lines().map(words).collect()
 }
 
-fn assert_same(command: &str, table: &str, lines: fn(&str) -> Vec<String>) {
-    let profile = recording();
+/// Two events that were recorded as a group.
+fn group() -> Profile {
+    let mut scene = Scene::of_events([Event::cpu_clock(), Event::page_faults()]);
+    scene.recording.header.groups.push(Group { name: "{anon_group}".into(), leader: 0, members: 2 });
+    let app = scene.launch_with(&["parse", "render", "draw"]);
+    for (event, function, period) in [(0, "parse", 70), (0, "render", 30), (1, "render", 9), (1, "draw", 1)] {
+        scene.push(APP.at(10).of_event(event).sample(app.at(function)).period(period));
+    }
+    scene.profile()
+}
+
+fn assert_same(profile: &Profile, command: &str, table: &str, lines: fn(&str) -> Vec<String>) {
     let differences = table.trim().lines().filter_map(|flags| {
         let arguments = format!("{command} -i perf.data --symfs symfs {}", flags.trim());
         let theirs = lines(&profile.sandbox.run(&format!("perf {arguments}"))).join("\n");
@@ -117,11 +134,17 @@ fn assert_same(command: &str, table: &str, lines: fn(&str) -> Vec<String>) {
 #[test]
 #[ignore = "needs perf"]
 fn report() {
-    assert_same("report --stdio", REPORTS, report_lines);
+    assert_same(&recording(), "report --stdio", REPORTS, report_lines);
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn report_of_a_group() {
+    assert_same(&group(), "report --stdio", GROUP_REPORTS, report_lines);
 }
 
 #[test]
 #[ignore = "needs perf"]
 fn script() {
-    assert_same("script", SCRIPTS, script_lines);
+    assert_same(&recording(), "script", SCRIPTS, script_lines);
 }

@@ -150,7 +150,8 @@ impl<'a> Grid<'a> {
 
     /// The names of the columns in one line, and the width of each.
     pub fn titles(&self) -> (String, Vec<usize>) {
-        let has_children = self.layout.columns.contains(&Column::Children);
+        // perf says "Self" only among the usual columns.
+        let has_children = self.layout.table.children && self.layout.order.is_empty();
         let title = |&(column, width, _): &(Column, usize, bool)| match column {
             Column::Key(key) => (format!("{:width$.width$}", key.heading()), width),
             _ => (
@@ -200,7 +201,6 @@ impl<'a> Grid<'a> {
 
     fn push_measure(&self, out: &mut String, column: Column, amount: u64, total: Weight, width: usize) {
         let percent = Weight { period: amount, samples: 0 }.percent_of(total);
-        let start = out.len();
         // With a separator perf puts one space before a number and pads it on the right.
         let right_aligned = if self.layout.separator.is_some() { 0 } else { width };
         push_spaces(out, usize::from(right_aligned == 0));
@@ -210,9 +210,6 @@ impl<'a> Grid<'a> {
                 push_percent(out, percent, right_aligned)
             }),
         }
-        if self.section.totals.len() == 1 {
-            push_spaces(out, width.saturating_sub(out.len() - start));
-        }
     }
 
     /// One line, without its end. The last column is not padded: one long name would widen every row.
@@ -221,6 +218,7 @@ impl<'a> Grid<'a> {
             if index > 0 || self.layout.separator.is_none() {
                 out.push_str(self.separator());
             }
+            let start = out.len();
             let Column::Key(key) = column else {
                 let others = self
                     .section
@@ -232,9 +230,9 @@ impl<'a> Grid<'a> {
                 {
                     self.push_measure(out, column, amount, total, width);
                 }
+                push_spaces(out, (width * self.section.totals.len()).saturating_sub(out.len() - start));
                 continue;
             };
-            let start = out.len();
             self.push_key(out, key, row);
             if let Some((end, _)) = is_cut.then(|| out[start..].char_indices().nth(width)).flatten() {
                 out.truncate(start + end);
