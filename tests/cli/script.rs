@@ -1,9 +1,9 @@
 //! The text of `script`, on recordings whose every number is chosen here.
 
-use perfread_synth::{Branch, Event, Sample, field};
+use perfread_synth::{Branch, ByteOrder, Event, Mapping, Sample, field};
 
-use crate::support::Profile;
 use crate::support::synthetic::{APP, Scene, call_tree};
+use crate::support::{Profile, testdata};
 
 fn script(profile: &Profile, flags: &str) -> String {
     profile.subcommand("script", flags).success().stdout
@@ -96,4 +96,25 @@ fn branches_have_their_flags_and_are_counted() {
         profile.table(&format!("-b -s {keys}")).samples_by(keys),
         [("main work N", 1), ("work main Y", 1)]
     );
+}
+
+#[test]
+fn a_big_endian_machine_fills_the_flags_of_a_branch_from_the_top() {
+    let mut scene = Scene::of_events([Event::cpu_clock().with(field::BRANCH_STACK)]);
+    scene.recording.header.byte_order = ByteOrder::Big;
+    let branch = Branch { from: 1, to: 2, flags: 1 << 63 | 300 << 44 | 4 << 40 };
+    scene.push(Sample { branches: vec![branch], ..APP.at(10).sample(2) });
+    assert_eq!(script(&scene.profile(), "-F brstack"), " 0x1/0x2/M/-/-/300/CALL/- \n");
+}
+
+/// The lines are those that addr2line gives.
+#[test]
+fn branches_are_counted_by_source_line() {
+    let mut scene = Scene::of_events([Event::cpu_clock().with(field::BRANCH_STACK)]);
+    scene.push(APP.at(1).mmap(Mapping::new("/fixture/calls", 0x40_0000, 0x2000)));
+    let branch = Branch { from: 0x40_10dd, to: 0x40_10a0, flags: 2 };
+    scene.push(Sample { branches: vec![branch; 3], ..APP.at(10).sample(branch.to) });
+    let profile = Profile { symfs: Some(testdata("symfs")), ..scene.profile() };
+    let keys = "srcline_from,srcline_to";
+    assert_eq!(profile.table(&format!("-b -s {keys}")).samples_by(keys), [("calls.c:7 calls.c:4", 3)]);
 }
