@@ -96,7 +96,6 @@ impl<'a> Session<'a> {
             if shows_progress && !self.flags.quiet && started.elapsed() > PROGRESS_AFTER {
                 bar.get_or_init(|| progress_bar(total)).set_position(read);
             }
-            true
         };
         let needs = Needs {
             depth: needs.depth.min(self.flags.max_stack.unwrap_or(usize::MAX)),

@@ -24,7 +24,7 @@ fn read(bytes: &[u8]) -> Result<(), Error> {
         selection: &query.selection,
         needs: Needs { depth: usize::MAX, inlines: true, lines: true, branches: true, ..Needs::default() },
         naming: Default::default(),
-        progress: &|_, _| true,
+        progress: &|_, _| (),
     };
     // Each command is tried even if another fails.
     let reported = write_report(open()?, &storage, options);

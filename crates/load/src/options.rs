@@ -40,6 +40,6 @@ pub struct Options<'a> {
     pub needs: Needs,
     /// What counts as one function.
     pub naming: Naming,
-    /// Is told the bytes read and the total. Loading stops early once it gives `false`.
-    pub progress: &'a (dyn Fn(u64, Option<u64>) -> bool + Sync),
+    /// Is told the bytes read and the total.
+    pub progress: &'a (dyn Fn(u64, Option<u64>) + Sync),
 }

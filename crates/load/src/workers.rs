@@ -126,7 +126,8 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
                 return Ok(None);
             }
             let (read, total) = tracker.recording.progress();
-            let job = if (self.options.progress)(read, total) { tracker.next_job() } else { Ok(None) };
+            (self.options.progress)(read, total);
+            let job = tracker.next_job();
             has_ended.store(!matches!(job, Ok(Some(_))), Ordering::Relaxed);
             job
         };

@@ -60,27 +60,8 @@ impl Selection {
     }
 }
 
-/// A set of functions.
-#[derive(Clone, Debug)]
-pub struct Pattern {
-    /// Matches their labels.
-    pub regex: Regex,
-    /// Restricts them to the module of this name.
-    pub module: Option<String>,
-}
-
-impl From<Regex> for Pattern {
-    fn from(regex: Regex) -> Self {
-        Self { regex, module: None }
-    }
-}
-
-impl Pattern {
-    /// Whether `function`, which is in `module`, is one of them.
-    pub fn matches(&self, function: &Function, module: &Module) -> bool {
-        self.module.as_ref().is_none_or(|name| *name == module.name) && function.matches(&self.regex)
-    }
-}
+/// A set of functions: those for which [`Function::matches`] holds.
+pub type Pattern = Regex;
 
 /// Changes to stacks. `focus` and `ignore` see the stack as it was recorded.
 #[derive(Clone, Debug, Default)]

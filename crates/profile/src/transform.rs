@@ -56,11 +56,7 @@ impl Transforms {
     pub fn extend_roles(&self, profile: &Profile, roles: &mut Vec<Role>) {
         roles.par_extend(profile.functions[roles.len()..].par_iter().map(|function| {
             let bit = |patterns: &[Pattern], bit| {
-                if patterns.iter().any(|pattern| pattern.matches(function, &profile[function.module])) {
-                    bit
-                } else {
-                    0
-                }
+                if patterns.iter().any(|pattern| function.matches(pattern)) { bit } else { 0 }
             };
             let focus = self
                 .focus

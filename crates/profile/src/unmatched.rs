@@ -121,9 +121,8 @@ impl Query {
         for (flag, pattern) in
             patterns.into_iter().flat_map(|(flag, patterns)| patterns.iter().map(move |it| (flag, it)))
         {
-            let matches =
-                profile.functions.iter().any(|function| pattern.matches(function, &profile[function.module]));
-            check(flag, &pattern.regex, matches, &functions);
+            let matches = profile.functions.iter().any(|function| function.matches(pattern));
+            check(flag, pattern, matches, &functions);
         }
         messages
     }

@@ -313,7 +313,7 @@ impl<'p> App<'p> {
             (Screen::Table, _) if options.children => self.setup.table_flags.clone(),
             (Screen::Table, _) => format!("--no-children {}", self.setup.table_flags),
             (Screen::BottomUp, _) => "--tree --no-children".into(),
-            (Screen::Callers, Some(centre)) => format!("--callers {}", quoted(centre.regex.as_str())),
+            (Screen::Callers, Some(centre)) => format!("--callers {}", quoted(centre.as_str())),
             (Screen::Threads, _) => "--no-children -g none -s tid".into(),
             _ => "--tree".into(),
         });

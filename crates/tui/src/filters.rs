@@ -37,7 +37,7 @@ pub fn flags(query: &Query, with_rows: bool) -> Vec<(&'static str, String)> {
         ("--root", transforms.root.as_slice()),
     ];
     let patterns =
-        patterns.into_iter().flat_map(|(flag, all)| all.iter().map(move |it| (flag, it.regex.to_string())));
+        patterns.into_iter().flat_map(|(flag, all)| all.iter().map(move |it| (flag, it.to_string())));
     lists.into_iter().filter_map(|(flag, value)| Some((flag, value?))).chain(patterns).collect()
 }
 
@@ -48,5 +48,5 @@ pub fn quoted(text: &str) -> String {
 
 /// A pattern that matches just this label.
 pub fn exactly(label: &str) -> Option<Pattern> {
-    regex::Regex::new(&format!("^{}$", regex::escape(label))).ok().map(Pattern::from)
+    regex::Regex::new(&format!("^{}$", regex::escape(label))).ok()
 }

@@ -12,7 +12,7 @@ use super::usage;
 const NANOSECONDS: u64 = 1_000_000_000;
 
 pub fn pattern(text: &str) -> Result<Pattern, regex::Error> {
-    Regex::new(text).map(Pattern::from)
+    Regex::new(text)
 }
 
 pub fn percent(text: &str) -> Result<f64, &'static str> {

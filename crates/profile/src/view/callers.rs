@@ -49,9 +49,7 @@ impl View<'_> {
     /// The neighbours of the functions that the query asks about, heaviest function first.
     pub fn neighbours(&self, tree: &CallTree) -> Vec<Neighbours> {
         let (profile, pattern) = (self.profile, self.query.neighbours_of.as_ref());
-        self.neighbours_where(tree, |id| {
-            pattern.is_none_or(|it| it.matches(&profile[id], &profile[profile[id].module]))
-        })
+        self.neighbours_where(tree, |id| pattern.is_none_or(|it| profile[id].matches(it)))
     }
 
     /// The neighbours of each function in the tree that `is_wanted`, heaviest function first.

@@ -48,8 +48,8 @@ pub(super) struct Projection<'a> {
 
 /// For each stack, its outermost or innermost function that can be a parent.
 fn find_parents(profile: &Profile, parent: &Parent) -> Vec<Option<FunctionId>> {
-    let matches = |function| parent.pattern.matches(function, &profile[function.module]);
-    let is_parent: Vec<_> = profile.functions.par_iter().map(matches).collect();
+    let is_parent: Vec<_> =
+        profile.functions.par_iter().map(|function| function.matches(&parent.pattern)).collect();
     profile.fold_stacks(None, |above, site| {
         let mut here =
             profile.frames_of(site).iter().map(|frame| frame.function).filter(|it| is_parent[it.index()]);
