@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use perfread_output::report::{Layout, sorted_table};
+use perfread_output::report::{Column, Layout, sorted_table};
 use perfread_profile::{
-    CallTree, Cell, FunctionId, Order, Profile, Query, Table, TableOptions, Thread, View, Weight,
+    CallTree, Cell, FunctionId, Key, Order, Profile, Query, SiteId, Table, TableOptions, Thread, View, Weight,
 };
 use ratatui::layout::Rect;
 
@@ -71,11 +71,20 @@ pub enum Overlay {
     Prompt(Prompt, String),
 }
 
+/// Where Esc goes back to.
+pub struct Step {
+    /// `None` if the step left the query as it was.
+    query: Option<Query>,
+    screen: Screen,
+    function: Option<FunctionId>,
+}
+
 pub struct App<'p> {
     pub setup: Setup<'p>,
     pub view: View<'p>,
-    /// The queries that Esc goes back to.
-    pub history: Vec<Query>,
+    pub history: Vec<Step>,
+    /// The weight of each event's samples, before any filter that keys can change.
+    pub event_totals: Vec<Weight>,
     /// The index of the event in the profile.
     pub event: usize,
     pub screen: Screen,
@@ -96,13 +105,29 @@ pub struct App<'p> {
     pub body: Rect,
 }
 
+/// Text leaves out a column that a filter allows only one value in, but here a key can lift that filter.
+fn restore_fixed_columns(layout: &mut Layout, keys: &[Key]) {
+    let rank = |key: Key| keys.iter().position(|&known| known == key);
+    for (key, _) in std::mem::take(&mut layout.fixed) {
+        let columns = &mut layout.columns;
+        if !columns.contains(&Column::Key(key)) {
+            let later = columns.iter().position(|column| column.key().and_then(rank) > rank(key));
+            columns.insert(later.unwrap_or(columns.len()), Column::Key(key));
+        }
+    }
+}
+
 impl<'p> App<'p> {
     pub fn new(profile: &'p Profile, mut setup: Setup<'p>) -> Self {
         setup.layout.table.graphs = None;
+        restore_fixed_columns(&mut setup.layout, &setup.query.keys);
         let view = View::new(profile, setup.query.clone());
         let tree = view.trees.first().filter(|_| view.query.neighbours_of.is_some());
         let asked = tree.and_then(|tree| Some(view.neighbours(tree).first()?.function));
+        let mut event_totals = vec![Weight::default(); profile.events.len()];
+        profile.samples.iter().for_each(|sample| event_totals[usize::from(sample.event)] += sample.weight);
         let mut app = Self {
+            event_totals,
             event: view.trees.first().map_or(0, |tree| tree.event),
             screen: setup.screen,
             setup,
@@ -198,7 +223,7 @@ impl<'p> App<'p> {
         let in_site: Vec<_> = (0..profile.sites.len() as u32)
             .map(|site| {
                 profile
-                    .frames_of(perfread_profile::SiteId(site))
+                    .frames_of(SiteId(site))
                     .iter()
                     .any(|frame| function.is_none_or(|it| it == frame.function))
             })
@@ -206,7 +231,7 @@ impl<'p> App<'p> {
         let in_stack = profile.fold_stacks(false, |above, site| above || in_site[site.index()]);
         let is_of_row = |thread: &Thread| {
             self.view.query.keys.iter().zip(&cells).all(|(key, cell)| match *cell {
-                Cell::Text(comm) if *key == perfread_profile::Key::Comm => comm == &*thread.comm,
+                Cell::Text(comm) if *key == Key::Comm => comm == &*thread.comm,
                 Cell::Thread { tid, .. } => tid == thread.tid,
                 Cell::Process { pid, .. } => pid == thread.pid,
                 _ => true,
@@ -232,20 +257,47 @@ impl<'p> App<'p> {
     pub fn show(&mut self, screen: Screen) {
         self.remember_selection();
         self.screen = screen;
+        self.history.retain(|step| step.query.is_some());
         self.rebuild();
+    }
+
+    /// Shows the callers and callees of the selected function, in a way that Esc undoes.
+    pub fn follow(&mut self) {
+        if self.selected_function().is_some_and(|function| Some(function) != self.centre) {
+            self.history.push(Step { query: None, screen: self.screen, function: self.centre });
+            self.remember_selection();
+            self.rebuild();
+        }
     }
 
     /// Changes the query, in a way that Esc undoes.
     pub fn refine(&mut self, change: impl FnOnce(&mut Query)) {
+        self.refine_in(self.screen, change);
+    }
+
+    /// Changes the query and goes to `screen`. Esc undoes both.
+    pub fn refine_in(&mut self, screen: Screen, change: impl FnOnce(&mut Query)) {
+        self.remember_selection();
         let mut query = self.view.query.clone();
-        self.history.push(query.clone());
+        self.history.push(Step { query: Some(query.clone()), screen: self.screen, function: self.function });
         change(&mut query);
+        self.screen = screen;
         self.ask(query);
     }
 
+    /// Goes back to the query, view and function from before the last step.
+    pub fn undo(&mut self) {
+        let Some(step) = self.history.pop() else { return self.message = "Nothing to undo; q quits".into() };
+        (self.screen, self.function) = (step.screen, step.function);
+        match step.query {
+            Some(query) => self.ask(Query { relative: self.view.query.relative, ..query }),
+            None => self.rebuild(),
+        }
+    }
+
     pub fn ask(&mut self, query: Query) {
-        self.remember_selection();
-        (self.view, self.table) = (View::new(self.view.profile, query), None);
+        (self.table, self.outline) = (None, Outline::default());
+        self.view.refilter(query);
         self.rebuild();
     }
 
@@ -321,14 +373,16 @@ impl<'p> App<'p> {
         flags.retain(|(flag, _)| {
             self.screen != Screen::Threads || !matches!(*flag, "--tid" | "--pid" | "--comms")
         });
+        let has_choice = !query.selection.events.is_empty()
+            || self.event_totals.iter().filter(|total| total.samples > 0).count() > 1;
         flags.extend(
-            self.tree()
-                .filter(|_| self.view.trees.len() > 1)
-                .map(|tree| ("--event", self.view.event(tree).name.clone())),
+            self.tree().filter(|_| has_choice).map(|tree| ("--event", self.view.event(tree).name.clone())),
         );
-        flags.extend(query.relative.then(|| ("--percentage", "relative".into())));
+        let is_list = self.screen == Screen::Threads;
+        flags.extend((query.relative && !is_list).then(|| ("--percentage", "relative".into())));
         flags.extend(
-            (options.percent_limit > 0.0).then(|| ("--percent-limit", options.percent_limit.to_string())),
+            (options.percent_limit > 0.0 && !is_list)
+                .then(|| ("--percent-limit", options.percent_limit.to_string())),
         );
         words.extend(flags.iter().map(|(flag, value)| format!("{flag} {}", quoted(value))));
         words.iter().map(|word| word.trim()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 
 use perfread_output::report::Column;
 use perfread_profile::{Cell, FunctionId, Key, Level, Pattern, Query, Transforms};
@@ -9,7 +10,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, Mo
 
 use crate::app::{App, Overlay, Prompt, Screen};
 use crate::draw::tab_at;
-use crate::filters::exactly;
+use crate::filters::{continued, exactly, overlap};
 use crate::outline::Subject;
 
 pub const SCREENS: [(Screen, &str); 6] = [
@@ -25,24 +26,25 @@ const WHEEL_LINES: isize = 3;
 const HELP: &str = "\
 1 to 6      table, top-down tree, bottom-up tree, callers, flame graph, threads
 ↑ ↓ j       move; also PgUp, PgDn, Space, Home, End and the mouse
-+ Enter →   open or close one level       e      open or close the whole chain
-E  C        open all, close all           c      with or without Children
-t           this row's thread, or all     d  k   this row's binary, the kernel
-/           search                        n      next match
++ Enter →   open or close one level        e      open or close the whole chain
+-           close the level above          E  C   open all, close all
+t           this row's thread, or all      d  k   this row's binary, the kernel
+/  n        search, next match             c      with or without Children
 f  x  r     focus on, hide or re-root at the selected function
-T           narrow the time range         [  ]   keep its first or second half
-Esc ← u     undo the last filter or zoom  Tab    next event
-F           relative or absolute shares   L      percent limit
-=           the command line of this view P      write the view to perf.hist.N
-D           all about this function       w  i   warnings, the file's header
-? h         this help                     q      quit
+T           narrow the time range          [  ]   keep its first or second half
+Esc ← u     undo the last filter or zoom   Tab    next event
+F           relative or absolute shares    L      percent limit
+=           the command line of this view  P      write the view to perf.hist.N
+D           all about this function        w  i   warnings, the file's header
+? h         this help                      q      quit
 
-Callers:      Enter moves to the selected caller or callee.
+Callers:      Enter moves to the selected caller or callee, Esc goes back.
 Flame graph:  arrows move, Enter zooms in, Esc zooms out.
 Threads:      Space marks a process or thread, Enter shows only those.";
 
 pub enum Flow {
     Continue,
+    Redraw,
     Suspend,
     Quit,
 }
@@ -53,6 +55,13 @@ impl App<'_> {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('c'), true) => return Flow::Quit,
             (KeyCode::Char('z'), true) => return Flow::Suspend,
+            (KeyCode::Char('l'), true) => return Flow::Redraw,
+            // Some terminals send this for Backspace.
+            (KeyCode::Char('h'), true) => return self.press(KeyCode::Backspace.into()),
+            (KeyCode::Char('u'), true) if let Overlay::Prompt(_, text) = &mut self.overlay => {
+                text.clear();
+                return Flow::Continue;
+            }
             (KeyCode::Char(_), true) => return Flow::Continue,
             _ => {}
         }
@@ -86,27 +95,47 @@ impl App<'_> {
         })
     }
 
-    fn scroll(&mut self, lines: isize) {
+    /// Keys may come faster than screens are drawn, so they cannot rely on the last one's layout.
+    fn lay_out_flame(&mut self) {
         let tree = self.view.trees.iter().find(|tree| tree.event == self.event);
-        let (Some(flame), Some(tree)) = (&mut self.flame, tree) else { return self.outline.move_by(lines) };
-        for _ in 0..lines.unsigned_abs().min(256) {
+        if let (Some(flame), Some(tree)) = (&mut self.flame, tree) {
             flame.lay_out(&self.view, tree, self.body.width, self.body.height.into());
-            if lines < 0 { flame.up() } else { flame.down() }
+        }
+    }
+
+    fn scroll(&mut self, lines: isize) {
+        self.outline.move_by(lines);
+        for _ in 0..lines.unsigned_abs() {
+            let Some(flame) = &mut self.flame else { return };
+            let before = flame.selected;
+            if lines < 0 {
+                flame.up()
+            } else {
+                flame.down()
+            }
+            if flame.selected == before {
+                return;
+            }
+            if lines > 0 {
+                self.lay_out_flame();
+            }
         }
     }
 
     /// The keys that one view gives a meaning of its own. Tells whether `code` is one.
     fn press_in_view(&mut self, code: KeyCode) -> bool {
+        let has_chosen_threads = self.has_chosen_threads();
+        self.lay_out_flame();
         match (self.screen, &mut self.flame, code) {
             (_, Some(flame), KeyCode::Left) => flame.sideways(-1),
             (_, Some(flame), KeyCode::Right) => flame.sideways(1),
             (_, Some(flame), KeyCode::Enter | KeyCode::Char('+')) => {
                 flame.zoom = flame.frames.get(flame.selected).map(|_| flame.selected)
             }
-            (_, Some(flame), KeyCode::Esc) if flame.zoom.is_some() => flame.zoom = None,
-            (Screen::Callers, _, KeyCode::Enter | KeyCode::Right | KeyCode::Char('+')) => {
-                self.show(Screen::Callers)
+            (_, Some(flame), KeyCode::Esc | KeyCode::Char('u' | '-')) if flame.zoom.is_some() => {
+                flame.zoom = None
             }
+            (Screen::Callers, _, KeyCode::Enter | KeyCode::Right | KeyCode::Char('+')) => self.follow(),
             (Screen::Threads, _, KeyCode::Char(' ' | '+')) => {
                 let tids = self.selected_tids();
                 let were_marked = tids.iter().all(|tid| self.marked.contains(tid));
@@ -114,30 +143,35 @@ impl App<'_> {
                 self.marked.extend(tids.into_iter().filter(|_| !were_marked));
                 self.outline.move_by(1);
             }
+            (Screen::Threads, _, KeyCode::Char('t')) if has_chosen_threads => return false,
             (Screen::Threads, _, KeyCode::Enter | KeyCode::Right | KeyCode::Char('t')) => {
                 let is_unchanged = self.marked.is_empty() || self.marked == self.view.query.selection.tids;
                 let tids = if is_unchanged { self.selected_tids() } else { self.marked.clone() };
-                self.screen = Screen::Table;
-                self.choose_threads(tids);
+                self.choose_threads(Screen::Table, tids);
             }
             _ => return false,
         }
         true
     }
 
+    fn has_chosen_threads(&self) -> bool {
+        let selection = &self.view.query.selection;
+        selection.tids.len() + selection.pids.len() + selection.comms.len() > 0
+    }
+
     fn selected_tids(&self) -> Vec<i32> {
         self.tasks.list.get(self.outline.cursor).map(|task| task.tids.clone()).unwrap_or_default()
     }
 
-    fn choose_threads(&mut self, tids: Vec<i32>) {
-        self.refine(|query| {
+    fn choose_threads(&mut self, screen: Screen, tids: Vec<i32>) {
+        self.refine_in(screen, |query| {
             (query.selection.tids, query.selection.pids, query.selection.comms) =
                 (tids, Vec::new(), Vec::new())
         });
     }
 
     fn press_anywhere(&mut self, code: KeyCode) {
-        let selection = &self.view.query.selection;
+        let has_chosen_threads = self.has_chosen_threads();
         match code {
             KeyCode::Char(digit @ '1'..='6') => self.show(SCREENS[digit as usize - '1' as usize].0),
             KeyCode::Char('+') | KeyCode::Enter | KeyCode::Right => {
@@ -147,34 +181,38 @@ impl App<'_> {
             KeyCode::Char('E') => self.with_outline(|outline, source| outline.open_all(source)),
             KeyCode::Char('C') => self.with_outline(|outline, _| outline.close_all()),
             KeyCode::Char('c') => self.toggle_children(),
-            KeyCode::Char('t') if selection.tids.len() + selection.pids.len() + selection.comms.len() > 0 => {
-                self.choose_threads(Vec::new())
-            }
-            KeyCode::Char('t') => {
-                self.selected_thread().into_iter().for_each(|tid| self.choose_threads(vec![tid]))
-            }
+            KeyCode::Char('t') if has_chosen_threads => self.choose_threads(self.screen, Vec::new()),
+            KeyCode::Char('t') => match self.selected_thread() {
+                Some(tid) => self.choose_threads(self.screen, vec![tid]),
+                None => self.message = "Select a row first".into(),
+            },
             KeyCode::Char(letter @ ('d' | 'k')) => self.toggle_modules(letter == 'k'),
             KeyCode::Char('f')
-                if self.view.query.transforms.focus.len() < Transforms::MOST_FOCUS_PATTERNS =>
+                if self.view.query.transforms.focus.len() >= Transforms::MOST_FOCUS_PATTERNS =>
             {
-                self.transform(|transforms, pattern| transforms.focus.push(pattern));
+                self.message = "No more functions can be in focus; Esc undoes the last".into()
             }
+            KeyCode::Char('f') => self.transform(|transforms, pattern| transforms.focus.push(pattern)),
             KeyCode::Char('x') => self.transform(|transforms, pattern| transforms.hide.push(pattern)),
             KeyCode::Char('r') => self.transform(|transforms, pattern| transforms.root = Some(pattern)),
             KeyCode::Char(bracket @ ('[' | ']')) => self.halve_time(bracket == '['),
-            KeyCode::Esc | KeyCode::Left | KeyCode::Char('u') => match self.history.pop() {
-                Some(query) => self.ask(Query { relative: self.view.query.relative, ..query }),
-                None => self.message = "Nothing to undo; q quits".into(),
-            },
+            KeyCode::Char('-') => self.with_outline(|outline, _| outline.close_around()),
+            KeyCode::Left if self.history.is_empty() => {
+                self.with_outline(|outline, _| outline.close_around())
+            }
+            KeyCode::Esc | KeyCode::Left | KeyCode::Char('u') => self.undo(),
             KeyCode::Tab | KeyCode::BackTab => self.change_event(code == KeyCode::Tab),
             KeyCode::Char('F') => {
+                self.remember_selection();
                 self.ask(Query { relative: !self.view.query.relative, ..self.view.query.clone() })
             }
             KeyCode::Char('/') => self.overlay = Overlay::Prompt(Prompt::Search, String::new()),
             KeyCode::Char('n') => self.find_next(),
             KeyCode::Char('L') => self.overlay = Overlay::Prompt(Prompt::Limit, String::new()),
             KeyCode::Char('T') => self.overlay = Overlay::Prompt(Prompt::Time, String::new()),
-            KeyCode::Char('=') => self.read("The command line of this view", &self.command_line()),
+            KeyCode::Char('=') => {
+                self.read("This view as text", &continued(&self.command_line(), self.body.width.into()))
+            }
             KeyCode::Char('D') => self.read("The selected function", &self.details().join("\n")),
             KeyCode::Char('i') => self.read("The header", &self.setup.header.clone()),
             KeyCode::Char('w') if self.setup.warnings.is_empty() => {
@@ -197,6 +235,12 @@ impl App<'_> {
     }
 
     fn toggle_children(&mut self) {
+        if !self.tree().is_some_and(|tree| self.view.event(tree).has_stacks) {
+            return self.message = "Children needs call chains; record with -g or --call-graph dwarf".into();
+        }
+        if !self.setup.layout.order.is_empty() {
+            return self.message = "The columns are set by --fields".into();
+        }
         self.remember_selection();
         let layout = &mut self.setup.layout;
         layout.table.children ^= self.screen == Screen::Table;
@@ -238,9 +282,7 @@ impl App<'_> {
         if self.screen == Screen::Table && (*current == names || (!kernel && !current.is_empty())) {
             names.clear();
         }
-        self.remember_selection();
-        self.screen = Screen::Table;
-        self.refine(|query| query.rows.modules = names);
+        self.refine_in(Screen::Table, |query| query.rows.modules = names);
     }
 
     fn transform(&mut self, change: impl FnOnce(&mut Transforms, Pattern)) {
@@ -260,27 +302,24 @@ impl App<'_> {
             return self.message = "The time range cannot be narrowed further".into();
         };
         let middle = times.filter(|&time| time > first.midpoint(last)).min().unwrap_or(last);
-        let end = self.view.query.selection.times.last().map_or(u64::MAX, |range| *range.end());
-        let half = if keeps_first { first..=middle - 1 } else { middle..=end };
-        self.refine(|query| {
-            let within = |range: &std::ops::RangeInclusive<u64>| {
-                *range.start().max(half.start())..=*range.end().min(half.end())
-            };
-            let parts: Vec<_> =
-                query.selection.times.iter().map(within).filter(|part| !part.is_empty()).collect();
-            query.selection.times = if parts.is_empty() { vec![half] } else { parts };
-        });
+        let half = if keeps_first { first..=middle - 1 } else { middle..=u64::MAX };
+        self.choose_times(overlap(&[half], &self.view.query.selection.times));
+    }
+
+    fn choose_times(&mut self, times: Vec<RangeInclusive<u64>>) {
+        if times.is_empty() {
+            return self.message = "That is outside the range that --time loaded".into();
+        }
+        self.refine(|query| query.selection.times = times);
     }
 
     fn change_event(&mut self, forwards: bool) {
         let trees = &self.view.trees;
+        if trees.iter().all(|tree| tree.event == self.event) {
+            return self.message = "There is no other event".into();
+        }
         let at = trees.iter().position(|tree| tree.event == self.event).unwrap_or(0);
-        let Some(next) =
-            trees.get((at + if forwards { 1 } else { trees.len().max(1) - 1 }) % trees.len().max(1))
-        else {
-            return;
-        };
-        let event = next.event;
+        let event = trees[(at + if forwards { 1 } else { trees.len() - 1 }) % trees.len()].event;
         self.remember_selection();
         (self.event, self.table) = (event, None);
         self.rebuild();
@@ -303,6 +342,7 @@ impl App<'_> {
                 self.search = text.into();
                 self.refine(|query| query.rows.substring = (!text.is_empty()).then(|| text.into()));
             }
+            Prompt::Search if text.is_empty() => self.search.clear(),
             Prompt::Search => {
                 self.search = text.into();
                 self.find(None);
@@ -321,7 +361,7 @@ impl App<'_> {
                 self.refine(|query| query.selection.times = loaded);
             }
             Prompt::Time => match (self.setup.parse_times)(text) {
-                Ok(times) => self.refine(|query| query.selection.times = times),
+                Ok(times) => self.choose_times(overlap(&times, &self.setup.query.selection.times)),
                 Err(message) => self.message = message,
             },
         }
@@ -368,12 +408,11 @@ impl App<'_> {
     }
 
     pub fn point(&mut self, mouse: MouseEvent) -> Flow {
-        let key = |code| KeyEvent::new(code, KeyModifiers::NONE);
         match mouse.kind {
             MouseEventKind::ScrollUp | MouseEventKind::ScrollDown => {
                 let code = if mouse.kind == MouseEventKind::ScrollUp { KeyCode::Up } else { KeyCode::Down };
                 for _ in 0..WHEEL_LINES {
-                    self.press(key(code));
+                    self.press(code.into());
                 }
             }
             MouseEventKind::Down(MouseButton::Left) if !matches!(self.overlay, Overlay::None) => {
@@ -396,7 +435,7 @@ impl App<'_> {
                 // A second click on the same thing opens it.
                 if clicked.is_some_and(|clicked| std::mem::replace(selected, clicked) == clicked) {
                     let is_task = matches!(self.outline.current(), Some(item) if matches!(item.subject, Subject::Task(_)));
-                    self.press(key(if is_task { KeyCode::Char(' ') } else { KeyCode::Enter }));
+                    self.press(if is_task { KeyCode::Char(' ') } else { KeyCode::Enter }.into());
                 }
             }
             _ => {}

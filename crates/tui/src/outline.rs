@@ -1,5 +1,6 @@
 //! The visible lines of a table, tree or list. What is below a line is computed when it is opened.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use perfread_profile::{Branch, CallTree, FunctionId, LeafSet, Node, Order, Table, View, Weight};
@@ -8,6 +9,8 @@ use perfread_profile::{Branch, CallTree, FunctionId, LeafSet, Node, Order, Table
 const THRESHOLD_PERCENT: f64 = 0.5;
 /// Below a light line it stops at this share of that line instead.
 const THRESHOLD_OF_LINE: u64 = 20;
+/// A new view shows this many lines after the selected one.
+const LINES_AFTER_JUMP: usize = 5;
 
 pub enum Subject {
     /// The position in the table.
@@ -125,11 +128,13 @@ pub struct Outline {
     pub cursor: usize,
     /// The first line on the screen.
     pub top: usize,
+    /// How many lines after the cursor the next screen should show, as far as they fit.
+    wanted_below: usize,
 }
 
 impl Outline {
     pub fn new(items: Vec<Item>) -> Self {
-        Self { items, cursor: 0, top: 0 }
+        Self { items, cursor: 0, top: 0, wanted_below: LINES_AFTER_JUMP }
     }
 
     pub fn of_rows(table: &Table, has_stacks: bool) -> Self {
@@ -147,6 +152,14 @@ impl Outline {
 
     pub fn current(&self) -> Option<&Item> {
         self.items.get(self.cursor)
+    }
+
+    /// Scrolls as little as it takes to show the cursor, and gives the lines that then fit in `height`.
+    pub fn scroll_into(&mut self, height: usize) -> Range<usize> {
+        let end = self.cursor + 1 + std::mem::take(&mut self.wanted_below);
+        let last_top = self.items.len().saturating_sub(height).min(self.cursor);
+        self.top = self.top.max(end.saturating_sub(height)).min(last_top);
+        self.top..self.items.len().min(self.top + height)
     }
 
     pub fn move_by(&mut self, lines: isize) {
@@ -186,6 +199,22 @@ impl Outline {
         // A line that was opened only in part opens wholly first.
         if whole && is_open && self.items.len() == before {
             self.close(self.cursor);
+        }
+        self.wanted_below = self.end_of(self.cursor) - self.cursor - 1;
+    }
+
+    /// Closes the current line if it is open, and otherwise the one that it is below.
+    pub fn close_around(&mut self) {
+        let Some(current) = self.current() else { return };
+        let is_above = |item: &Item| item.depth < current.depth;
+        let open = if current.is_open == Some(true) {
+            Some(self.cursor)
+        } else {
+            self.items[..self.cursor].iter().rposition(is_above)
+        };
+        if let Some(index) = open {
+            self.close(index);
+            self.cursor = index;
         }
     }
 

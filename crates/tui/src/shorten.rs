@@ -1,5 +1,6 @@
 //! Fits long names into a column, keeping in sight the part by which they differ from their neighbours.
 
+use perfread_demangle::fold_generics;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// How much is shown before the first difference.
@@ -23,34 +24,71 @@ fn tail(text: &str, width: usize) -> &str {
     &text[text.len() - fitting(text.chars().rev(), width)..]
 }
 
-/// `name` in at most `width` cells. `others` are the names shown with it.
-pub fn shorten<'a>(name: &str, width: usize, others: impl Iterator<Item = &'a str>) -> String {
-    if name.width() <= width {
-        return name.to_owned();
+/// The start of `text`, in at most `width` cells.
+pub fn cut(text: &str, width: usize) -> String {
+    if text.width() <= width || width < 3 {
+        head(text, width).into()
+    } else {
+        format!("{}…", head(text, width - 1))
     }
-    if width < 2 * CONTEXT {
-        // The end of a path is the function's own name.
-        let own = name
-            .split(['<', '('])
-            .next()
-            .and_then(|path| path.rsplit("::").next())
-            .filter(|own| !own.is_empty());
-        let own = own.unwrap_or(name);
-        return if own.width() <= width || width < 3 {
-            head(own, width).into()
-        } else {
-            format!("{}…", head(own, width - 1))
-        };
-    }
-    let (start, end) = (head(name, width / 3), tail(name, width - width / 3 - 1));
-    let looks_alike = |other: &&str| *other != name && other.starts_with(start) && other.ends_with(end);
-    let shared = |other: &str| {
-        name.chars().zip(other.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
-    };
-    let Some(difference) = others.filter(looks_alike).map(shared).max() else {
-        return format!("{start}…{end}");
-    };
+}
 
+/// `text` in at most `width` cells, without its middle.
+pub fn elide(text: &str, width: usize) -> String {
+    if text.width() <= width || width < CONTEXT {
+        return cut(text, width);
+    }
+    format!("{}…{}", head(text, width / 3), tail(text, width - width / 3 - 1))
+}
+
+/// A label from the function's own name on: without its namespaces, type or OCaml modules.
+fn own_name(label: &str) -> &str {
+    let path = label.split('(').next().unwrap_or(label);
+    let mut separators = path.rmatch_indices("::").map(|(at, _)| at + 2);
+    let mut own = &label[separators.find(|&at| !label[at..].starts_with(['<', '{'])).unwrap_or(0)..];
+    while let Some((module, rest)) = own.split_once('.')
+        && module.starts_with(char::is_uppercase)
+        && module.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+        && rest.starts_with(char::is_alphabetic)
+    {
+        own = rest;
+    }
+    own
+}
+
+/// A label in at most `width` cells. Type arguments go first, then the path, then the end of its own name.
+pub fn abridge(label: &str, width: usize) -> String {
+    if label.width() <= width {
+        return label.to_owned();
+    }
+    let label = fold_generics(label);
+    let own = own_name(&label);
+    match width.checked_sub(own.width() + 1) {
+        _ if label.width() <= width => label.into(),
+        Some(room @ 3..) => format!("{}…{own}", head(&label, room)),
+        _ if width < 3 * CONTEXT => cut(own, width),
+        _ => elide(own, width),
+    }
+}
+
+/// Each name within its width, as [`abridge`] gives it unless another one would then read the same.
+pub fn shorten(names: &[(&str, usize)]) -> Vec<String> {
+    let short: Vec<_> = names.iter().map(|&(name, width)| abridge(name, width)).collect();
+    let tell_apart = |(&(name, width), own): (&(&str, usize), &String)| {
+        let shared = |other: &str| {
+            name.chars().zip(other.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
+        };
+        let alike = names.iter().zip(&short).filter(|&(other, short)| short == own && other.0 != name);
+        match alike.map(|(other, _)| shared(other.0)).max() {
+            Some(difference) if own != name && width >= 2 * CONTEXT => around(name, difference, width),
+            _ => own.clone(),
+        }
+    };
+    names.iter().zip(&short).map(tell_apart).collect()
+}
+
+/// The start of `name` and the part at the byte `difference`, in at most `width` cells.
+fn around(name: &str, difference: usize, width: usize) -> String {
     let start = head(name, width / 5);
     let from = (difference - tail(&name[..difference], CONTEXT.min(width / 5)).len()).max(start.len());
     let room = width - start.width() - 2;
@@ -75,8 +113,22 @@ mod tests {
             format!("std::collections::hash::Table<{argument}, std::allocator<char>>::insert_or_assign")
         };
         let names = [name("unsigned"), name("double")];
-        let [a, b] = [0, 1].map(|index| shorten(&names[index], 36, names.iter().map(String::as_str)));
-        assert!(a.contains("unsigned") && b.contains("double"), "{a} {b}");
+        let short = shorten(&[(&names[0], 36), (&names[1], 36)]);
+        assert!(short[0].contains("unsigned") && short[1].contains("double"), "{short:?}");
+    }
+
+    #[test]
+    fn the_own_name_stays_longest() {
+        let rust = "rustc_query::plumbing::try_execute::<rustc_query::Cache<Erased<[u8; 8]>>, false>";
+        for (label, width, kept) in [
+            (rust, 28, "try_execute"),
+            ("llvm::PassManager<llvm::Module, llvm::Analysis>::run(llvm::Module&)", 30, "run("),
+            ("Stdlib.List.fold_left_275", 13, "fold_left_275"),
+            ("memcpy.part.0", 8, "memcpy"),
+        ] {
+            let short = abridge(label, width);
+            assert!(short.contains(kept) && short.width() <= width, "{short}");
+        }
     }
 
     #[test]
@@ -86,7 +138,7 @@ mod tests {
             "関数::長い名前の関数::もっと長い名前::乙::終わりの部分も長い",
         ];
         for width in 0..70 {
-            assert!(shorten(names[0], width, names.into_iter()).width() <= width, "{width}");
+            assert!(shorten(&names.map(|name| (name, width)))[0].width() <= width, "{width}");
         }
     }
 }

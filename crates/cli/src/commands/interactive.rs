@@ -16,11 +16,10 @@ use crate::session::Session;
 const TIME_STEPS: u64 = 1000;
 const FINEST_TIME_STEP: u64 = 1_000_000;
 
-/// The flags that keys change, and those that only the table has.
-const CHANGED_BY_KEYS: &str = "tui stdio tree callers children no_children tid pid comms time event dsos symbols \
-    symbol_filter focus ignore hide root percentage percent_limit words";
-const OF_THE_TABLE: &str =
-    "sort fields call_graph inverted show_nr_samples show_total_period show_cpu_utilization";
+/// The flags that the report spells from its own state, and those that only the table has.
+const FROM_THE_STATE: &str = "tui stdio tree callers children no_children tid pid comms cpu time dsos symbols \
+    symbol_filter focus ignore hide root ignore_callees event percentage percent_limit words";
+const OF_THE_TABLE: &str = "sort fields call_graph no_call_graph inverted column_widths field_separator show_nr_samples show_total_period show_cpu_utilization";
 
 pub fn run(
     session: &Session,
@@ -65,7 +64,7 @@ pub fn run(
         order: flags.graph_order(),
         command: "perfread report".to_owned()
             + &paths.collect::<String>()
-            + &flags::as_given(|id| !is_in(CHANGED_BY_KEYS, id) && !is_in(OF_THE_TABLE, id)),
+            + &flags::as_given(|id| !is_in(FROM_THE_STATE, id) && !is_in(OF_THE_TABLE, id)),
         table_flags: flags::as_given(|id| is_in(OF_THE_TABLE, id)),
         header,
         warnings: warnings.clone(),

@@ -102,7 +102,8 @@ pub fn parse() -> Command {
 /// The flags on this process's command line whose id is wanted, as words for a shell, each after a space.
 pub fn as_given(is_wanted: impl Fn(&str) -> bool) -> String {
     let command = CommandLine::command();
-    let matches = command.clone().get_matches();
+    // A negation has already removed its flag from the matches, so it need not be repeated.
+    let matches = perf_habits::with_negations(command.clone()).get_matches();
     let Some((name, given)) = matches.subcommand() else { return String::new() };
     let mut words = String::new();
     for flag in command.find_subcommand(name).into_iter().flat_map(|command| command.get_arguments()) {

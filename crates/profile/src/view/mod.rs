@@ -39,8 +39,23 @@ impl<'p> View<'p> {
     /// Selects samples, turns their sites into frames and transforms their stacks.
     pub fn new(profile: &'p Profile, query: Query) -> Self {
         let frames = Frames::new(profile, &query);
-        let lookup = Lookup::new(profile);
-        let projection = Projection::new(profile, &query, &frames, &lookup);
+        let mut view = Self { profile, query, frames, lookup: Lookup::new(profile), trees: Vec::new() };
+        view.trees = view.call_trees();
+        view
+    }
+
+    /// Takes over the filters and transforms of `query`. The frames do not depend on them, and are kept.
+    pub fn refilter(&mut self, query: Query) {
+        let Query { selection, transforms, rows, relative, .. } = query;
+        self.query = Query { selection, transforms, rows, relative, ..std::mem::take(&mut self.query) };
+        // The new trees can then use the memory of the old ones.
+        self.trees.clear();
+        self.trees = self.call_trees();
+    }
+
+    fn call_trees(&self) -> Vec<CallTree> {
+        let Self { profile, query, frames, lookup, .. } = self;
+        let projection = Projection::new(profile, query, frames, lookup);
         let mut samples_of_event = vec![Vec::new(); profile.events.len()];
         for sample in if query.branches { &profile.branches } else { &profile.samples } {
             samples_of_event[usize::from(sample.event)].push(sample);
@@ -49,8 +64,7 @@ impl<'p> View<'p> {
             !samples.is_empty() && query.selection.wants_event(&profile.events[*event].name)
         });
         let trees = wanted.map(|(event, samples)| projection.call_tree(event, samples));
-        let trees = trees.filter(|tree| tree.counted.samples > 0).collect();
-        Self { profile, query, frames, lookup, trees }
+        trees.filter(|tree| tree.counted.samples > 0).collect()
     }
 
     /// The samples of a tree's event that `query` would show. It may differ from the view's in its filters.

@@ -6,7 +6,7 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use crate::app::App;
-use crate::shorten::{padded, shorten};
+use crate::shorten::{abridge, padded};
 
 /// Light colours of the 256-colour palette, on which black text reads well under any theme.
 const USER_COLOURS: [u8; 6] = [209, 215, 216, 221, 222, 223];
@@ -51,8 +51,7 @@ impl App<'_> {
                 false => Style::new().underlined(),
             };
             let room = placed.columns.len().saturating_sub(1);
-            let label =
-                shorten(&printable(&node_label(profile, frame.branch.node, false)), room, std::iter::empty());
+            let label = abridge(&printable(&node_label(profile, frame.branch.node, false)), room);
             line.push_span(" ".repeat(usize::from(placed.columns.start).saturating_sub(line.width())));
             line.push_span(Span::styled(format!("▏{}", padded(&label, room)), style));
         }

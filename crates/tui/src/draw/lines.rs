@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::app::{App, Screen};
 use crate::outline::{Item, Subject};
-use crate::shorten::{padded, shorten};
+use crate::shorten::{abridge, cut, elide, padded, shorten};
 
 const NUMBER_WIDTH: usize = 9;
 const COUNT_WIDTH: usize = 13;
@@ -19,6 +19,8 @@ const COUNT_WIDTH: usize = 13;
 const ROWS_MEASURED: usize = 200;
 /// Deep trees are shifted left to leave names this many cells.
 const NAME_ROOM: usize = 40;
+/// On a narrow screen other keys give way, to leave the last column this many cells.
+const LAST_COLUMN_ROOM: usize = 14;
 const TASK_NAME_WIDTH: usize = 28;
 
 /// A line before its last cell is fitted to the screen.
@@ -26,6 +28,19 @@ struct Draft {
     start: Vec<Span<'static>>,
     name: String,
     end: &'static str,
+    /// Shown only if the whole name leaves room for it.
+    aside: String,
+}
+
+impl Draft {
+    /// The cells that are left after its start.
+    fn room(&self, width: usize) -> usize {
+        width.saturating_sub(self.start.iter().map(Span::width).sum())
+    }
+
+    fn fitting_end(&self, width: usize) -> &'static str {
+        if self.room(width) > 3 * self.end.len() { self.end } else { "" }
+    }
 }
 
 fn fold_mark(item: &Item) -> &'static str {
@@ -71,13 +86,20 @@ impl App<'_> {
             Column::Samples | Column::Period => (column, COUNT_WIDTH),
             _ => (column, NUMBER_WIDTH),
         };
-        self.setup.layout.columns.iter().map(fit).collect()
+        let mut columns: Vec<_> = self.setup.layout.columns.iter().map(fit).collect();
+        while let (Some(width), [before @ .., _]) = (width, &columns[..])
+            && before.iter().map(|(_, width)| width + 2).sum::<usize>() + LAST_COLUMN_ROOM > width
+            && let Some(at) = before.iter().rposition(|(column, _)| column.key().is_some())
+        {
+            columns.remove(at);
+        }
+        columns
     }
 
     fn heading(&self, columns: &[(Column, usize)]) -> String {
         let title = |&(column, width): &(Column, usize)| match column {
             Column::Key(key) => {
-                format!(" {} ", padded(&shorten(key.heading().trim(), width, std::iter::empty()), width))
+                format!(" {} ", padded(&cut(key.heading().trim(), width), width))
             }
             _ => format!("{:>1$} ", column.heading(self.options().children), width - 1),
         };
@@ -86,7 +108,7 @@ impl App<'_> {
             Screen::Table => format!("  {}", columns.iter().map(title).collect::<String>()),
             Screen::TopDown => "   Total     Self  Function, with its callees below".into(),
             Screen::BottomUp => "Overhead  Function, with its callers below".into(),
-            Screen::Callers => "  Of all Of total  Function".into(),
+            Screen::Callers => "  Of all  Of this  Function".into(),
             _ => format!(
                 "    Overhead  {}  Activity, {} to {}",
                 padded("Process or thread", TASK_NAME_WIDTH),
@@ -97,7 +119,8 @@ impl App<'_> {
     }
 
     fn row_draft(&self, item: &Item, row: &Row, columns: &[(Column, usize)]) -> Draft {
-        let mut draft = Draft { start: vec![fold_mark(item).into()], name: String::new(), end: "" };
+        let mut draft =
+            Draft { start: vec![fold_mark(item).into()], name: String::new(), end: "", aside: String::new() };
         for (index, &(column, width)) in columns.iter().enumerate() {
             let amount = column.amount(row);
             match column {
@@ -115,13 +138,10 @@ impl App<'_> {
                     draft.end = if key == Key::Symbol && row.is_inlined { " (inlined)" } else { "" };
                 }
                 Column::Key(key) => {
-                    draft.start.push(
-                        format!(
-                            " {} ",
-                            padded(&shorten(&self.key_text(key, row), width, std::iter::empty()), width)
-                        )
-                        .into(),
-                    );
+                    let fit = if key.is_of_functions() { abridge } else { cut };
+                    draft
+                        .start
+                        .push(format!(" {} ", padded(&fit(&self.key_text(key, row), width), width)).into());
                 }
                 Column::Samples | Column::Period => draft.start.push(format!("{amount:12} ").into()),
                 _ => draft.start.push(self.percent(Weight { period: amount, samples: 0 }, self.whole())),
@@ -134,6 +154,7 @@ impl App<'_> {
         let (profile, whole) = (self.view.profile, self.whole());
         let indent = " ".repeat((item.indent as usize * 2).saturating_sub(shift));
         let share = self.percent(item.total, whole);
+        let mut aside = String::new();
         let (start, name, end) = match &item.subject {
             &Subject::Row(row) => {
                 return self
@@ -165,15 +186,14 @@ impl App<'_> {
                 )
             }
             &Subject::Function(function) => {
-                let name =
-                    format!("{}  ({})", profile[function].label, profile[profile[function].module].name);
+                aside = format!("  ({})", printable(&profile[profile[function].module].name));
                 (
                     vec![
                         share,
                         self.percent(item.total, self.outline.items[0].total),
                         format!(" {indent}").into(),
                     ],
-                    printable(&name).into(),
+                    printable(&profile[function].label).into(),
                     "",
                 )
             }
@@ -186,11 +206,8 @@ impl App<'_> {
                     if task.tids.iter().all(|tid| self.marked.contains(tid)) { "[x] " } else { "[ ] " };
                 let kind =
                     if task.is_process { format!(" ({} threads)", task.tids.len()) } else { String::new() };
-                let name = shorten(
-                    &format!("{indent}{}:{}{kind}", task.id, printable(&task.name)),
-                    TASK_NAME_WIDTH,
-                    std::iter::empty(),
-                );
+                let name =
+                    elide(&format!("{indent}{}:{}{kind}", task.id, printable(&task.name)), TASK_NAME_WIDTH);
                 let bars = task.bars(width.saturating_sub(TASK_NAME_WIDTH + 16));
                 (
                     vec![mark.into(), share, format!(" {}  {bars}", padded(&name, TASK_NAME_WIDTH)).into()],
@@ -199,7 +216,7 @@ impl App<'_> {
                 )
             }
         };
-        Draft { start, name, end }
+        Draft { start, name, end, aside }
     }
 
     /// The heading and some lines of the outline, fitted to `width` if there is one.
@@ -212,22 +229,26 @@ impl App<'_> {
             .iter()
             .map(|item| self.draft(item, &columns, shift, width.unwrap_or(120)))
             .collect();
-        let finish = |(draft, index): (&Draft, usize)| {
-            let mut line = Line::from(draft.start.clone());
-            let Some(width) = width else { return line + Span::raw(draft.name.clone() + draft.end) };
-            let room = width.saturating_sub(line.width());
-            let end = if room > 3 * draft.end.len() { draft.end } else { "" };
-            let name = shorten(&draft.name, room - end.len(), drafts.iter().map(|other| &*other.name));
-            line.push_span(padded(&(name + end), room));
+        let heading = Line::from(self.heading(&columns)).bold();
+        let Some(width) = width else {
+            let in_full =
+                |draft: Draft| Line::from(draft.start) + Span::raw(draft.name + draft.end + &draft.aside);
+            return [heading].into_iter().chain(drafts.into_iter().map(in_full)).collect();
+        };
+        let fitted: Vec<_> = drafts
+            .iter()
+            .map(|draft| (&*draft.name, draft.room(width) - draft.fitting_end(width).len()))
+            .collect();
+        let finish = |((draft, name), index): ((&Draft, String), usize)| {
+            let (room, end) = (draft.room(width), draft.fitting_end(width));
+            let aside = if draft.name.width() + draft.aside.width() <= room { &draft.aside } else { "" };
+            let mut line = Line::from(draft.start.clone()) + Span::raw(padded(&(name + end + aside), room));
             if index != self.outline.cursor {
                 return line;
             }
             line.spans.iter_mut().for_each(|span| span.style = Style::new());
             line.reversed()
         };
-        [Line::from(self.heading(&columns)).bold()]
-            .into_iter()
-            .chain(drafts.iter().zip(visible).map(finish))
-            .collect()
+        [heading].into_iter().chain(drafts.iter().zip(shorten(&fitted)).zip(visible).map(finish)).collect()
     }
 }

@@ -6,7 +6,6 @@ mod flame;
 mod lines;
 
 use perfread_output::text::printable;
-use perfread_profile::Weight;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
@@ -16,7 +15,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use crate::app::{App, Overlay, Prompt, Screen};
 use crate::filters;
 use crate::keys::SCREENS;
-use crate::shorten::{padded, shorten};
+use crate::shorten::{cut, elide, padded};
 
 fn tab(index: usize) -> String {
     format!(" {} {} ", index + 1, SCREENS[index].1)
@@ -60,12 +59,12 @@ impl App<'_> {
         let area = frame.area();
         let width = usize::from(area.width);
         let mut footer = self.footer(width);
-        footer.drain(..footer.len().saturating_sub(usize::from(area.height / 4).max(1)));
+        let room = if matches!(self.overlay, Overlay::Text { .. }) { 1 } else { (area.height / 4).max(1) };
+        footer.drain(..footer.len().saturating_sub(room.into()));
         let height = area.height.saturating_sub(3 + footer.len() as u16);
         self.body = Rect { y: 3, height, ..area }.intersection(area);
 
-        let mut lines =
-            vec![self.tabs(), Line::from(shorten(&printable(&self.totals()), width, std::iter::empty()))];
+        let mut lines = vec![self.tabs(), Line::from(elide(&printable(&self.totals()), width))];
         if let Overlay::Text { title, lines: text, top } = &mut self.overlay {
             let text: Vec<_> = text.iter().flat_map(|line| wrapped(line, width)).collect();
             *top = text.len().saturating_sub(height.into()).min(*top);
@@ -74,11 +73,7 @@ impl App<'_> {
         } else if self.flame.is_some() {
             lines.extend(self.flame_lines(area.width, height.into()));
         } else {
-            let (outline, height) = (&mut self.outline, usize::from(height).max(1));
-            let last_top = outline.items.len().saturating_sub(height);
-            outline.top =
-                outline.top.min(last_top).clamp((outline.cursor + 1).saturating_sub(height), outline.cursor);
-            let visible = outline.top..outline.items.len().min(outline.top + height);
+            let visible = self.outline.scroll_into(height.into());
             lines.extend(self.outline_lines(visible, Some(width)));
         }
         lines.resize(usize::from(area.height).saturating_sub(footer.len()), Line::default());
@@ -138,8 +133,6 @@ impl App<'_> {
 
     fn status(&self) -> String {
         let flags = filters::flags(&self.view.query, self.screen == Screen::Table);
-        let of_event =
-            self.view.profile.samples.iter().filter(|sample| usize::from(sample.event) == self.event);
         let shown = match (self.screen, &self.table) {
             (Screen::Table, Some(table)) => table.credited,
             _ => self.tree().map(|tree| tree.shown()).unwrap_or_default(),
@@ -147,13 +140,13 @@ impl App<'_> {
         let readable = |(flag, value): &(&str, String)| {
             format!("{} {}", &flag[2..], value.trim_matches(['^', '$']).replace('\\', ""))
         };
-        let mut parts = match flags.is_empty() {
-            true => vec!["All samples".to_owned()],
-            false => vec![format!(
-                "{:.2}% of all",
-                shown.percent_of(of_event.map(|sample| sample.weight).sum::<Weight>())
-            )],
-        };
+        let share = shown.percent_of(self.event_totals.get(self.event).copied().unwrap_or_default());
+        let loaded = &self.setup.query.selection;
+        let mut parts = vec![match (flags.is_empty(), loaded.times.is_empty() && loaded.cpus.is_empty()) {
+            (true, _) => "All samples".to_owned(),
+            (false, true) => format!("{share:.2}% of all"),
+            (false, false) => format!("{share:.2}% of those loaded"),
+        }];
         parts.extend(self.view.query.relative.then(|| "relative".into()));
         parts.extend(
             (self.options().percent_limit > 0.0).then(|| format!("limit {}%", self.options().percent_limit)),
@@ -163,7 +156,7 @@ impl App<'_> {
     }
 
     fn footer(&self, width: usize) -> Vec<Line<'static>> {
-        let fit = |text: &str, width| shorten(&printable(text), width, std::iter::empty());
+        let fit = |text: &str, width| elide(&printable(text), width);
         let details = self.details();
         let (label, rest) = details.split_first().map_or(("", &[][..]), |(label, rest)| (label, rest));
         let share = width / rest.len().max(1);
@@ -173,7 +166,7 @@ impl App<'_> {
         let mut lines = vec![Line::from(fit(label, width)).bold(), Line::from(rest.join("  "))];
         if let [first, ..] = &self.setup.warnings[..] {
             let text = format!("Warning 1 of {} (w): {}", self.setup.warnings.len(), printable(first));
-            lines.push(Line::from(text).italic());
+            lines.push(Line::from(cut(&text, width)).italic());
         }
         let status = match &self.overlay {
             Overlay::Prompt(Prompt::Search, text) => format!("Search for: {text}▏"),
