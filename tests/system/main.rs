@@ -6,6 +6,7 @@ mod support;
 
 mod against_perf;
 mod debug_files;
+mod interactive;
 mod jit;
 mod linking;
 mod names;
@@ -14,4 +15,5 @@ mod recordings;
 mod same_text;
 mod symbol_tables;
 mod system_code;
+mod terminal;
 mod workshop;
