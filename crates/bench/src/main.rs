@@ -9,6 +9,7 @@ mod markdown;
 mod measure;
 mod programs;
 mod scale;
+mod tui;
 mod workloads;
 
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -35,7 +36,7 @@ struct Options {
     #[arg(long, global = true)]
     dir: Option<PathBuf>,
     /// Only these workloads
-    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|w| w.name)))]
+    #[arg(long, global = true, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|w| w.name)))]
     workloads: Vec<String>,
     /// Only these cases
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(CASES.iter().map(|c| c.name)))]
@@ -55,6 +56,8 @@ enum Study {
         #[arg(long, value_name = "N", default_value = "1")]
         shrink: NonZeroU64,
     },
+    /// Shows how soon the interactive report opens and answers keys, on the large workloads
+    Tui,
 }
 
 fn main() -> Result<()> {
@@ -70,10 +73,11 @@ fn main() -> Result<()> {
          included.",
         options.runs
     );
+    let workloads = select(WORKLOADS, &options.workloads, |workload| workload.name);
     match options.study {
+        Some(Study::Tui) => tui::run(&programs, &dir, &workloads, options.runs),
         Some(Study::Scale { shrink }) => scale::run(&programs, &dir, shrink, options.runs),
         None => {
-            let workloads = select(WORKLOADS, &options.workloads, |workload| workload.name);
             let cases = select(CASES, &options.cases, |case| case.name);
             compare::run(&programs, &dir, &workloads, &cases, options.runs)
         }

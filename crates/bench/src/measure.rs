@@ -121,7 +121,7 @@ pub fn median_seconds(runs: NonZeroUsize, work: impl Fn() -> Result<()>) -> Resu
     (0..runs.get()).map(time).collect::<Result<_>>().map(median)
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
