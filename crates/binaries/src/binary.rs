@@ -10,7 +10,7 @@ use crate::dwarf::Dwarf;
 use crate::elf::{Elf, Load};
 use crate::plt::Plt;
 use crate::search::{Attempt, Finder, Search};
-use crate::symbols::{Symbol, SymbolTable};
+use crate::symbols::{Symbol, SymbolName, SymbolTable};
 use crate::unwind::{SIGRETURN_CODE, UnwindTables};
 
 /// The page sizes that Linux uses.
@@ -159,6 +159,11 @@ impl<'s> Binary<'s> {
             }
         }
         Some(symbol)
+    }
+
+    /// The name and size of every symbol that has a size, in the order of their addresses.
+    pub fn functions(&self) -> impl Iterator<Item = (SymbolName<'s>, u32)> {
+        self.symbol_table().functions()
     }
 
     /// An address from which all code up to `address` has one name. It reads no name to find that.

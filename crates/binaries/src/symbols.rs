@@ -214,6 +214,11 @@ impl<'s> SymbolTable<'s> {
         Some((rank, SymbolName { text, binding, is_function: entry.size > 0 && kind == elf::STT_FUNC, unit }))
     }
 
+    pub fn functions(&self) -> impl Iterator<Item = (SymbolName<'s>, u32)> {
+        let sized = self.entries.iter().filter(|entry| entry.size > 0);
+        sized.filter_map(|entry| Some((self.ranked_name(entry)?.1, entry.size)))
+    }
+
     /// The function that a resolver chooses an implementation for.
     pub fn indirect_function_at(&self, resolver: u64) -> Option<&'s str> {
         let is_indirect = |entry: &Entry| {

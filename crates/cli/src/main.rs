@@ -3,6 +3,8 @@
 mod commands;
 mod destination;
 mod flags;
+mod gather;
+mod input;
 mod packages;
 mod session;
 mod shrinking;
@@ -19,11 +21,20 @@ use crate::flags::{Command, Usage};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// How a command ended that did not fail.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {
+    #[default]
     Done = 0,
     /// The output came from a damaged or unfinished recording.
     Damaged = 3,
+    /// `diff --fail-above` was exceeded.
+    Regressed = 4,
+}
+
+impl Outcome {
+    fn of(statistics: &perfread_recording::Statistics) -> Self {
+        if perfread_load::damage_warnings(statistics, "").is_empty() { Self::Done } else { Self::Damaged }
+    }
 }
 
 /// A closed standard error is no reason to stop.
@@ -37,6 +48,8 @@ fn main() -> ExitCode {
     let result = match flags::parse() {
         Command::Report(flags) => commands::report::run(&flags),
         Command::Script(flags) => commands::script::run(&flags),
+        Command::Diff(flags) => commands::diff::run(&flags),
+        Command::Export(flags) => commands::export::run(&flags),
         Command::Doctor(flags) => commands::doctor::run(&flags),
         Command::Demangle(flags) => commands::demangle::run(&flags),
     };

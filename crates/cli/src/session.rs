@@ -1,27 +1,28 @@
-//! What every command that reads a recording does: open it, load it with a progress bar, and warn.
+//! What every command that reads profiles starts with, and the loading of one recording with its warnings.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use perfread_binaries::{Search, Storage};
-use perfread_load::{Findings, Needs, Options, damage_warnings};
+use perfread_load::{Findings, Needs, Options};
 use perfread_output::text::seconds;
-use perfread_profile::{Profile, Query};
-use perfread_recording::{Recording, SampleFormat, Statistics};
+use perfread_profile::{Key, Profile, Query};
+use perfread_recording::{Recording, SampleFormat};
 
 use crate::destination::Destination;
 use crate::flags::{Shared, usage};
+use crate::input::{self, Input};
 use crate::{Outcome, tell};
 
 const PROGRESS_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Session<'a> {
     pub flags: &'a Shared,
-    pub input: PathBuf,
+    /// There is at least one.
+    pub inputs: Vec<PathBuf>,
     pub destination: Destination,
     search: Search,
 }
@@ -29,58 +30,64 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// `paths` are the inputs that were given without `-i`.
     pub fn start(flags: &'a Shared, paths: &[PathBuf]) -> Result<Self> {
-        let input = match &[&flags.input[..], paths].concat()[..] {
-            [] => PathBuf::from("perf.data"),
-            [input] => input.clone(),
-            _ => bail!(usage("give one recording at a time")),
-        };
-        let destination =
-            Destination::new(flags.output.as_deref(), !flags.no_pager, std::slice::from_ref(&input))?;
+        let inputs = Some([&flags.input[..], paths].concat()).filter(|inputs| !inputs.is_empty());
+        Self::with(flags, inputs.unwrap_or_else(|| vec!["perf.data".into()]), flags.output.as_deref())
+    }
+
+    pub fn with(flags: &'a Shared, inputs: Vec<PathBuf>, output: Option<&Path>) -> Result<Self> {
+        let standard = inputs.iter().filter(|input| *input == Path::new("-"));
+        ensure!(standard.count() <= 1, usage("standard input can be read only once"));
+        let destination = Destination::new(output, !flags.no_pager, &inputs)?;
         let pool = rayon::ThreadPoolBuilder::new().num_threads(flags.jobs.unwrap_or(0).into());
         pool.use_current_thread().build_global().context("cannot start threads; ask for fewer with -j")?;
-        Ok(Self { flags, input, destination, search: flags.binaries.search(flags.force)? })
+        Ok(Self { flags, inputs, destination, search: flags.binaries.search(flags.force)? })
     }
 
-    /// What messages call the input.
+    /// What messages call the first input.
     pub fn name(&self) -> String {
-        if self.input == Path::new("-") { "standard input".into() } else { self.input.display().to_string() }
+        input::name(&self.inputs[0])
     }
 
-    pub fn open(&self) -> Result<Recording> {
-        let recording = if self.input == Path::new("-") {
-            Recording::from_reader(io::stdin())
-        } else {
-            Recording::open(&self.input)
-        };
-        recording.with_context(|| self.name())
+    /// The only input, for `what`, which can neither add inputs up nor use a saved profile.
+    pub fn only_recording(&self, what: &str) -> Result<Recording> {
+        ensure!(self.inputs.len() == 1, usage(format!("{what} takes one recording at a time")));
+        match Input::open(&self.inputs[0])? {
+            Input::Recording(recording) => Ok(*recording),
+            Input::Saved(_) => {
+                bail!("{}: is a pprof file, and {what} needs the recording itself", self.name())
+            }
+        }
     }
 
-    /// The query that the shared flags make. Some of them mean something only for one recording.
-    pub fn query(&self, recording: &Recording) -> Result<Query> {
-        let query = self.flags.query(recording.header().features.sample_times)?;
-        for (is_used, field, flag, option) in [
+    /// `query` with the times that `--time` means in the recording called `name`, if that has all that it needs.
+    pub fn fit(&self, query: &Query, recording: &Recording, name: &str) -> Result<Query> {
+        let mut query = query.clone();
+        query.selection.times = self.flags.times(recording.header().features.sample_times)?;
+        for (is_needed, field, what, option) in [
             (!query.selection.cpus.is_empty(), SampleFormat::CPU, "--cpu", "--sample-cpu"),
             (!query.selection.times.is_empty(), SampleFormat::TIME, "--time", "-T"),
+            (query.branches, SampleFormat::BRANCH_STACK, "-b", "-b"),
+            (query.keys.contains(&Key::Cgroup), SampleFormat::CGROUP, "the cgroup key", "--all-cgroups"),
         ] {
-            if is_used {
-                self.require(recording, field, flag, option)?;
+            if is_needed {
+                require(recording, name, field, what, option)?;
             }
         }
         Ok(query)
     }
 
-    /// Fails unless samples have `field`, which `what` needs and `perf record` adds with `option`.
-    pub fn require(
-        &self,
-        recording: &Recording,
-        field: SampleFormat,
-        what: &str,
-        option: &str,
-    ) -> Result<()> {
-        if !recording.header().events.iter().any(|event| event.fields.contains(field)) {
-            bail!("{}: its samples lack what {what} needs; record with `perf record {option}`", self.name());
+    /// `needs` as the query and the flags change them.
+    pub fn needs(&self, query: &Query, needs: Needs) -> Needs {
+        Needs {
+            depth: needs.depth.min(self.flags.max_stack.unwrap_or(usize::MAX)),
+            inlines: needs.inlines && !self.flags.no_inline,
+            lines: needs.lines || query.needs_lines(),
+            addresses: needs.addresses || query.keys.contains(&Key::Address),
+            threads: needs.threads || query.needs_threads(),
+            cpu: needs.cpu || query.keys.contains(&Key::Cpu),
+            cgroup: needs.cgroup || query.keys.contains(&Key::Cgroup),
+            ..needs
         }
-        Ok(())
     }
 
     /// Calls `read` with the options for a query, showing progress if it is slow and `shows_progress` is set.
@@ -97,39 +104,36 @@ impl<'a> Session<'a> {
                 bar.get_or_init(|| progress_bar(total)).set_position(read);
             }
         };
-        let needs = Needs {
-            depth: needs.depth.min(self.flags.max_stack.unwrap_or(usize::MAX)),
-            inlines: needs.inlines && !self.flags.no_inline,
-            lines: needs.lines || query.needs_lines(),
-            ..needs
-        };
         let options = Options {
             search: &self.search,
             selection: &query.selection,
-            needs,
+            needs: self.needs(query, needs),
             naming: self.flags.naming(),
             progress: &progress,
         };
-        // The process ends soon, and unmapping all at once is cheaper than one by one.
-        let result = read(Box::leak(Box::default()), options);
+        let storage = Storage::default();
+        let result = read(&storage, options);
+        if self.inputs.len() <= 2 {
+            // The process ends soon, and unmapping all at once is cheaper than one by one.
+            std::mem::forget(storage);
+        }
         bar.get().inspect(|bar| bar.finish_and_clear());
         result
     }
 
+    /// Loads the recording called `name` for a query that [fits](Self::fit) it.
     pub fn load(
         &self,
         recording: Recording,
+        name: &str,
         query: &Query,
         needs: Needs,
-    ) -> Result<(&'static Profile, Findings)> {
-        let loaded = self.with_options(query, needs, true, |storage, options| {
-            perfread_load::load(recording, storage, options)
-        });
-        let (profile, findings) = loaded.with_context(|| self.name())?;
-        Ok((Box::leak(Box::new(profile)), findings))
+    ) -> Result<(Profile, Findings)> {
+        let load = |storage: &Storage, options: Options| perfread_load::load(recording, storage, options);
+        self.with_options(query, needs, true, load).with_context(|| name.to_owned())
     }
 
-    /// Everything that a reader of the result should know. `is_empty` tells that no sample was shown.
+    /// Everything that a reader of one recording's result should know. `is_empty` tells that no sample was shown.
     pub fn warnings(
         &self,
         profile: &Profile,
@@ -138,34 +142,33 @@ impl<'a> Session<'a> {
         is_empty: bool,
     ) -> Vec<String> {
         let mut warnings = findings.warnings(profile, &self.name());
-        let unmatched = query.unmatched(profile);
-        if findings.statistics.samples() == 0 {
-            warnings
-                .push(format!("{} has no samples; record for longer, or at a higher rate (-F)", self.name()));
-        } else if is_empty && unmatched.is_empty() {
-            let features = &findings.header.features;
-            let times = features.sample_times.filter(|_| !query.selection.times.is_empty());
-            let times = times.map(|(first, last)| {
-                format!("; its times are {},{}", seconds(first, false), seconds(last, false))
-            });
-            let cpus = features.cpus.filter(|_| !query.selection.cpus.is_empty());
-            let cpus = cpus.map(|(available, _)| format!("; its CPUs are 0-{}", available.saturating_sub(1)));
-            warnings.push(format!(
-                "the filters match nothing in {}{}{}",
-                self.name(),
-                times.unwrap_or_default(),
-                cpus.unwrap_or_default()
-            ));
-        } else {
-            warnings.extend(unmatched);
+        warnings.extend(no_samples(findings, &self.name()).map_or_else(
+            || self.filter_warnings(profile, query, is_empty, &extent(findings, query)),
+            |warning| vec![warning],
+        ));
+        warnings
+    }
+
+    /// Why a result is empty, or which filters match nothing. `extent` says what times and CPUs there are.
+    pub fn filter_warnings(
+        &self,
+        profile: &Profile,
+        query: &Query,
+        is_empty: bool,
+        extent: &str,
+    ) -> Vec<String> {
+        let mut warnings = query.unmatched(profile);
+        if is_empty && warnings.is_empty() {
+            let name = if self.inputs.len() == 1 { self.name() } else { "any input".into() };
+            warnings.push(format!("the filters match nothing in {name}{extent}"));
         }
         warnings
     }
 
     /// Prints the warnings, after the result so that they stay on the screen.
-    pub fn finish(&self, warnings: &[String], statistics: &Statistics) -> Outcome {
+    pub fn finish(&self, warnings: &[String], outcome: Outcome) -> Outcome {
         warnings.iter().filter(|_| !self.flags.quiet).for_each(|warning| tell("warning", warning));
-        if damage_warnings(statistics, "").is_empty() { Outcome::Done } else { Outcome::Damaged }
+        outcome
     }
 
     /// With `-v`, tells where each module's names came from.
@@ -176,6 +179,35 @@ impl<'a> Session<'a> {
             finding.describe().inspect(|source| tell("note", &format!("{}: {source}", module.path)));
         }
     }
+}
+
+/// Fails unless samples have `field`, which `what` needs and `perf record` adds with `option`.
+pub fn require(
+    recording: &Recording,
+    name: &str,
+    field: SampleFormat,
+    what: &str,
+    option: &str,
+) -> Result<()> {
+    let is_recorded = recording.header().events.iter().any(|event| event.fields.contains(field));
+    ensure!(is_recorded, "{name}: its samples lack what {what} needs; record with `perf record {option}`");
+    Ok(())
+}
+
+pub fn no_samples(findings: &Findings, name: &str) -> Option<String> {
+    let is_empty = findings.statistics.samples() == 0;
+    is_empty.then(|| format!("{name} has no samples; record for longer, or at a higher rate (-F)"))
+}
+
+/// The times and the CPUs of a recording, if the query selects by them.
+pub fn extent(findings: &Findings, query: &Query) -> String {
+    let features = &findings.header.features;
+    let times = features.sample_times.filter(|_| !query.selection.times.is_empty());
+    let times = times
+        .map(|(first, last)| format!("; its times are {},{}", seconds(first, false), seconds(last, false)));
+    let cpus = features.cpus.filter(|_| !query.selection.cpus.is_empty());
+    let cpus = cpus.map(|(available, _)| format!("; its CPUs are 0-{}", available.saturating_sub(1)));
+    times.into_iter().chain(cpus).collect()
 }
 
 fn progress_bar(total: Option<u64>) -> ProgressBar {

@@ -137,6 +137,18 @@ impl<'a> Name<'a> {
         }
     }
 
+    /// Text that all symbols of one binary with the same [`match_key`](Self::match_key) share, and few others.
+    /// Nothing is demangled, so it is cheap enough for a whole symbol table.
+    pub fn kin(&self) -> &'a str {
+        match self.language {
+            Some(Language::Ocaml) => {
+                let stamped = self.stem.strip_suffix("_code").unwrap_or(self.stem);
+                stamped.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_')
+            }
+            _ => self.unhashed().unwrap_or(self.stem),
+        }
+    }
+
     /// For OCaml, the label without its stamp: `Names.loop` for `Names.loop_85`.
     pub fn unstamped_label(&self) -> Option<String> {
         (self.language == Some(Language::Ocaml)).then(|| self.match_key().into_owned())

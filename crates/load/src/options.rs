@@ -15,7 +15,7 @@ pub struct Needs {
     pub addresses: bool,
     /// Source lines.
     pub lines: bool,
-    /// The declaration of every function, not only of those that need telling apart.
+    /// The declaration and traits of every function, which find it again in another profile.
     pub declarations: bool,
     /// Sample times, rounded down to this many nanoseconds.
     pub time: Option<u64>,

@@ -25,7 +25,7 @@ pub enum Shape {
     Callers,
 }
 
-fn key_fields(view: &View, values: &KeyValues, needs_module: bool, layout: &Layout) -> Record {
+pub(crate) fn key_fields(view: &View, values: &KeyValues, needs_module: bool, layout: &Layout) -> Record {
     let mut record = Record::new();
     for (&key, cell) in view.query.keys.iter().zip(view.cells(values)) {
         let fields = match cell {
@@ -133,15 +133,32 @@ pub fn write_json(
     layout: &Layout,
     warnings: &[String],
 ) -> io::Result<()> {
+    let events = view.trees.iter().map(|tree| {
+        let ((total, rows), name) = (records(view, tree, shape, layout), view.event(tree).name.as_str());
+        (
+            vec![("name", name.into()), ("samples", total.samples.into()), ("period", total.period.into())],
+            rows,
+        )
+    });
+    let lost = view.profile.lost;
+    let ending = [
+        ("lost_samples", lost.samples.into()),
+        ("lost_chunks", lost.chunks.into()),
+        ("warnings", warnings.into()),
+    ];
+    write_events(out, events, &ending)
+}
+
+/// Writes an object with `events`, each with its fields and its `rows`, and then the fields of `ending`.
+pub(crate) fn write_events(
+    out: &mut dyn Write,
+    events: impl Iterator<Item = (Record, impl Iterator<Item = Record>)>,
+    ending: &[(&str, Value)],
+) -> io::Result<()> {
     write!(out, "{{\"events\": [")?;
-    for (index, tree) in view.trees.iter().enumerate() {
-        let (total, rows) = records(view, tree, shape, layout);
+    for (index, (fields, rows)) in events.enumerate() {
         write!(out, "{}\n {{", if index == 0 { "" } else { "," })?;
-        let name = view.event(tree).name.as_str();
-        write_fields(
-            out,
-            &[("name", name.into()), ("samples", total.samples.into()), ("period", total.period.into())],
-        )?;
+        write_fields(out, &fields)?;
         write!(out, ", \"rows\": [")?;
         for (index, row) in rows.enumerate() {
             write!(out, "{}\n  {{", if index == 0 { "" } else { "," })?;
@@ -151,15 +168,7 @@ pub fn write_json(
         write!(out, "]}}")?;
     }
     write!(out, "],\n ")?;
-    let lost = view.profile.lost;
-    write_fields(
-        out,
-        &[
-            ("lost_samples", lost.samples.into()),
-            ("lost_chunks", lost.chunks.into()),
-            ("warnings", warnings.into()),
-        ],
-    )?;
+    write_fields(out, ending)?;
     writeln!(out, "}}")
 }
 
@@ -171,15 +180,15 @@ pub fn write_csv(out: &mut dyn Write, view: &View, shape: Shape, layout: &Layout
         let total = ("event_period", Value::from(total.period));
         rows.map(move |row| [event.clone()].into_iter().chain(row).chain([total.clone()]).collect())
     });
-    let mut rows = rows.peekable();
-    match rows.peek() {
-        Some(_) => write_csv_records(out, rows),
-        None => writeln!(out, "event,{},event_period", field_names(view, shape, layout).join(",")),
-    }
+    write_csv_records(
+        out,
+        &[&["event"], &field_names(view, shape, layout)[..], &["event_period"]].concat(),
+        rows,
+    )
 }
 
-/// The names in a record, for a table that has none to take them from.
-fn field_names(view: &View, shape: Shape, layout: &Layout) -> Vec<&'static str> {
+/// The names of [`key_fields`].
+pub(crate) fn key_names(view: &View) -> Vec<&'static str> {
     let mut names = Vec::new();
     for key in &view.query.keys {
         match key {
@@ -189,6 +198,12 @@ fn field_names(view: &View, shape: Shape, layout: &Layout) -> Vec<&'static str> 
             _ => names.push(key.name()),
         }
     }
+    names
+}
+
+/// The names in a report's records.
+fn field_names(view: &View, shape: Shape, layout: &Layout) -> Vec<&'static str> {
+    let mut names = key_names(view);
     match shape {
         Shape::Table => {}
         Shape::Tree(_) => names.extend(["depth", "dso", "symbol", "inlined"]),
@@ -199,17 +214,19 @@ fn field_names(view: &View, shape: Shape, layout: &Layout) -> Vec<&'static str> 
     names
 }
 
-/// Writes records that all have the same names as CSV. A spreadsheet takes none of its cells for a formula.
-pub fn write_csv_records(out: &mut dyn Write, records: impl Iterator<Item = Record>) -> io::Result<()> {
+/// Writes records that all have these `names` as CSV. A spreadsheet takes none of its cells for a formula.
+pub(crate) fn write_csv_records(
+    out: &mut dyn Write,
+    names: &[&str],
+    records: impl Iterator<Item = Record>,
+) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     let into_io = |error: csv::Error| match error.into_kind() {
         csv::ErrorKind::Io(error) => error,
         other => io::Error::other(format!("{other:?}")),
     };
-    for (index, record) in records.enumerate() {
-        if index == 0 {
-            writer.write_record(record.iter().map(|(name, _)| name)).map_err(into_io)?;
-        }
+    writer.write_record(names).map_err(into_io)?;
+    for record in records {
         let cells = record.iter().map(|(_, value)| match value {
             Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
                 format!("'{}", printable(text))

@@ -4,6 +4,7 @@
 
 pub mod callers;
 pub mod data;
+pub mod diff;
 pub mod report;
 pub mod script;
 pub mod text;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use perfread_profile::{FunctionKind, Level, Line, Node, Profile};
+use perfread_profile::{Event, FunctionKind, Level, Line, Node, Profile};
 
 /// Whether a character can move the cursor, start an escape sequence or reorder the text around it.
 fn is_unsafe(letter: char) -> bool {
@@ -97,6 +97,22 @@ pub fn node_label(profile: &Profile, node: Node, needs_module: bool) -> Cow<'_, 
         label = format!("{label} {}", line_label(profile, line)).into();
     }
     if needs_module { format!("{label} [{}]", profile[function.module].name).into() } else { label }
+}
+
+/// A period of `event` with three digits and its unit, such as `1.23 s` or `45.6 M`.
+pub fn cost(event: &Event, period: u64) -> String {
+    let units =
+        if event.counts_time { &["ns", "µs", "ms", "s"][..] } else { &["", "k", "M", "G", "T", "P"] };
+    let (mut amount, mut step) = (period as f64, 0);
+    while amount >= 999.5 && step + 1 < units.len() {
+        (amount, step) = (amount / 1000.0, step + 1);
+    }
+    let decimals = if step == 0 { 0 } else { usize::from(amount < 99.95) + usize::from(amount < 9.995) };
+    let unit = event
+        .unit
+        .as_deref()
+        .map_or(Cow::Borrowed(""), |unit| if unit == "bytes" { "B".into() } else { printable(unit) });
+    format!("{amount:.decimals$} {}{unit}", units[step]).trim_end().to_owned()
 }
 
 /// Seconds with six decimals, or nine.

@@ -6,16 +6,20 @@
 
 mod model;
 pub mod names;
+mod numbering;
 mod prefix_tree;
 mod query;
+mod sum;
 mod trace;
 mod transform;
 mod unmatched;
 mod view;
 
 pub use model::*;
+pub use numbering::Numbering;
 pub use prefix_tree::{PrefixNode, PrefixTree};
 pub use query::*;
+pub use sum::{Keep, Pairing, Sum};
 pub use trace::*;
 pub use transform::Role;
 pub use view::*;

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use perfread_demangle::Language;
 use regex::Regex;
 
+use crate::names::distinguishing_ends;
+
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident => $column:ident: $item:ty;)*) => {$(
         $(#[$doc])*
@@ -94,6 +96,8 @@ pub struct Event {
     pub name: String,
     /// Whether periods are nanoseconds.
     pub counts_time: bool,
+    /// What periods count, if that is neither time nor occurrences: `bytes`, say.
+    pub unit: Option<String>,
     /// Whether its samples have callers.
     pub has_stacks: bool,
     /// The name and the first event of its group.
@@ -138,6 +142,13 @@ pub struct Module {
     pub level: Level,
 }
 
+impl Module {
+    /// The module of [`ModuleId::UNKNOWN`].
+    pub fn unknown() -> Self {
+        Self { name: "[unknown]".into(), path: "[unknown]".into(), ..Self::default() }
+    }
+}
+
 impl ModuleId {
     /// Unmapped user memory, and the home of markers.
     pub const UNKNOWN: Self = Self(0);
@@ -176,6 +187,34 @@ pub struct Function {
     pub aliases: Vec<String>,
     /// Where it is defined, if that was read.
     pub declaration: Option<Line>,
+    /// What finds it again in another profile. Read along with all declarations.
+    pub traits: Option<Box<Traits>>,
+}
+
+/// What tells a function from those of the same name that its profile may not have met.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Traits {
+    /// For a legacy Rust name, the name in the source, which has the type arguments.
+    pub source_name: Option<String>,
+    /// The file that was compiled.
+    pub unit: Option<String>,
+    /// Where its symbol starts. A function that was only met inlined has none.
+    pub address: Option<u64>,
+    /// Set if the binary has other functions with the same match key.
+    pub namesake: Option<Namesake>,
+    /// Whether it stands for functions of different builds that could not be paired.
+    pub is_ambiguous: bool,
+}
+
+/// One of several functions of a binary that differ only in what a rebuild can change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Namesake {
+    /// Its place among them, in the order of the symbol table.
+    pub position: u32,
+    /// How many there are.
+    pub count: u32,
+    /// The bytes of its code.
+    pub size: u32,
 }
 
 impl FunctionId {
@@ -189,7 +228,7 @@ impl FunctionId {
 
 impl Function {
     /// The functions that every profile starts with.
-    pub fn markers() -> [Self; 3] {
+    fn markers() -> [Self; 3] {
         ["[truncated]", "[stack switch]", "[hidden]"].map(|label| Self {
             kind: FunctionKind::Marker,
             label: label.into(),
@@ -211,6 +250,13 @@ impl Function {
     /// The label without what was added to make it unique.
     pub fn plain_label(&self) -> &str {
         if self.plain_label.is_empty() { &self.label } else { &self.plain_label }
+    }
+
+    /// Its traits, which are all absent if they were not read.
+    pub fn traits(&self) -> &Traits {
+        static NONE: Traits =
+            Traits { source_name: None, unit: None, address: None, namesake: None, is_ambiguous: false };
+        self.traits.as_deref().unwrap_or(&NONE)
     }
 
     /// Whether the code has no name.
@@ -308,7 +354,7 @@ pub struct Site {
 }
 
 /// One function of a site.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SiteFrame {
     /// The function.
     pub function: FunctionId,
@@ -408,6 +454,32 @@ pub struct Sample {
 }
 
 impl Profile {
+    /// A profile with nothing but the functions and sites of the markers.
+    pub fn with_markers() -> Self {
+        let site = |index| Site { frames: index..index + 1, ..Site::default() };
+        Self {
+            functions: Function::markers().into(),
+            frames: Cut::ALL.map(|cut| SiteFrame { function: cut.function(), line: None }).into(),
+            sites: (0..Cut::ALL.len() as u32).map(site).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Appends a site with these frames.
+    pub fn push_site(&mut self, site: Site, frames: &[SiteFrame]) -> SiteId {
+        let start = self.frames.len() as u32;
+        self.frames.extend_from_slice(frames);
+        self.sites.push(Site { frames: start..self.frames.len() as u32, ..site });
+        SiteId(self.sites.len() as u32 - 1)
+    }
+
+    /// Gives every file the shortest name that tells it from the others.
+    pub fn name_files(&mut self) {
+        let paths: Vec<_> = self.files.iter().map(|file| &*file.path).collect();
+        let names: Vec<String> = distinguishing_ends(&paths).into_iter().map(String::from).collect();
+        self.files.iter_mut().zip(names).for_each(|(file, name)| file.name = name);
+    }
+
     /// The function that holds a site, then those inlined there.
     #[inline]
     pub fn frames_of(&self, site: SiteId) -> &[SiteFrame] {

@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use crate::model::{SiteId, StackId, StackNode};
+
 /// The last element of a sequence, and the sequence before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
@@ -56,6 +58,12 @@ impl PrefixTree {
     /// The nodes, by id.
     pub fn into_nodes(self) -> Vec<PrefixNode> {
         self.nodes
+    }
+
+    /// The stacks of a profile, if the labels are its sites.
+    pub fn into_stacks(self) -> Vec<StackNode> {
+        let stack = |node: PrefixNode| StackNode { caller: StackId(node.parent), site: SiteId(node.label) };
+        self.nodes.into_iter().map(stack).collect()
     }
 }
 

@@ -170,6 +170,8 @@ pub struct Query {
     pub relative: bool,
     /// Whether to look at taken branches instead of samples.
     pub branches: bool,
+    /// Whether trees tell where each sample's stack ends.
+    pub keeps_samples: bool,
 }
 
 impl Query {

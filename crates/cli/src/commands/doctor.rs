@@ -22,8 +22,8 @@ const PATHS_SHOWN: usize = 3;
 
 pub fn run(flags: &Doctor) -> Result<Outcome> {
     let session = Session::start(&flags.shared, &flags.paths)?;
-    let recording = session.open()?;
-    let query = session.query(&recording)?;
+    let recording = session.only_recording("doctor")?;
+    let query = session.fit(&flags.shared.query()?, &recording, &session.name())?;
     ensure!(
         !query.needs_stacks() && flags.shared.max_stack.is_none(),
         usage(
@@ -31,7 +31,8 @@ pub fn run(flags: &Doctor) -> Result<Outcome> {
         )
     );
     let needs = Needs { depth: usize::MAX, lines: true, addresses: true, ..Needs::default() };
-    let (profile, findings) = session.load(recording, &query, needs)?;
+    let (profile, findings) = session.load(recording, &session.name(), &query, needs)?;
+    let profile = &*Box::leak(Box::new(profile));
 
     let mut diagnosis = findings.diagnose(profile);
     name_packages(&mut diagnosis.losses, profile, flags.shared.binaries.symfs.as_deref());
@@ -43,7 +44,7 @@ pub fn run(flags: &Doctor) -> Result<Outcome> {
             TextOrJson::Text => examination.write_text(out, flags.shared.verbose > 0),
         }?)
     })?;
-    Ok(session.finish(&warnings, &findings.statistics))
+    Ok(session.finish(&warnings, Outcome::of(&findings.statistics)))
 }
 
 /// Makes "install the debug package" exact, where the package manager knows the binary.

@@ -82,7 +82,7 @@ pub fn header(recording: &Recording, flags: &HeaderFlags) -> String {
 pub fn only_header(session: &Session, recording: &Recording, flags: &HeaderFlags) -> Result<Outcome> {
     session.destination.write(|out| Ok(out.write_all(header(recording, flags).as_bytes())?))?;
     let statistics = recording.statistics();
-    Ok(session.finish(&damage_warnings(&statistics, &session.name()), &statistics))
+    Ok(session.finish(&damage_warnings(&statistics, &session.name()), Outcome::of(&statistics)))
 }
 
 pub fn statistics(inventory: &Inventory) -> String {

@@ -4,12 +4,12 @@ use anyhow::{Context, Result};
 use perfread_load::Needs;
 use perfread_output::data::Shape;
 use perfread_profile::{Order, Query, Selection};
-use perfread_recording::Recording;
 use perfread_tui::{Screen, Setup};
 
-use super::inspect;
 use crate::Outcome;
 use crate::flags::{self, Report, ReportSettings};
+use crate::gather::Plan;
+use crate::input::Input;
 use crate::session::Session;
 
 /// Sample times are kept to the millisecond, or to the power of ten that gives a recording about this many steps.
@@ -23,21 +23,34 @@ const OF_THE_TABLE: &str = "sort fields call_graph no_call_graph inverted column
 
 pub fn run(
     session: &Session,
-    recording: Recording,
+    first: Input,
+    header: String,
     flags: &Report,
     settings: ReportSettings,
 ) -> Result<Outcome> {
-    let ReportSettings { query, needs, shape, layout } = settings;
-    let span = recording.header().features.sample_times;
+    let ReportSettings { query, needs, shape, .. } = settings;
+    let recording = first.recording().filter(|_| session.inputs.len() == 1);
+    let span = recording.and_then(|recording| recording.header().features.sample_times);
     let length = span.map_or(0, |(first, last)| last.saturating_sub(first));
     let step = 10_u64.pow((length / TIME_STEPS).max(FINEST_TIME_STEP).ilog10());
     let time = needs.time.map_or(step, |quantum| if quantum % step == 0 { step } else { 1 });
-    let needs = Needs { depth: usize::MAX, inlines: true, threads: true, time: Some(time), ..needs };
+    let needs = Needs {
+        depth: usize::MAX,
+        inlines: true,
+        threads: true,
+        time: recording.map(|_| time).or(needs.time),
+        ..needs
+    };
     // Keys can bring back any thread.
     let selection =
         Selection { tids: Vec::new(), pids: Vec::new(), comms: Vec::new(), ..query.selection.clone() };
-    let header = inspect::header(&recording, &flags.header);
-    let (profile, findings) = session.load(recording, &Query { selection, ..query.clone() }, needs)?;
+    let plan = Plan { first: Some(first), ..Plan::new(needs) };
+    let mut gathered = session.gather(Query { selection, ..query.clone() }, plan)?;
+    gathered.query.selection = Selection { times: gathered.query.selection.times, ..query.selection };
+    let (profile, query, warnings) =
+        (gathered.profile, gathered.query.clone(), gathered.warnings(session, false));
+    let has_stacks = profile.events.iter().any(|event| event.has_stacks);
+    let layout = flags.settings(query.clone(), has_stacks, true)?.layout;
 
     let times = profile.samples.iter().filter_map(|sample| sample.details.time.map(u64::from));
     let parse_times = |text: &str| {
@@ -53,7 +66,6 @@ pub fn run(
     let is_in = |list: &str, id: &str| list.split(' ').any(|known| known == id);
     let paths =
         flags.paths().into_iter().map(|path| format!(" {}", perfread_tui::quoted(&path.to_string_lossy())));
-    let warnings = session.warnings(profile, &findings, &query, false);
     let setup = Setup {
         screen: match shape {
             Shape::Table => Screen::Table,
@@ -74,5 +86,5 @@ pub fn run(
         layout,
     };
     perfread_tui::run(profile, setup).context("cannot use the terminal; --stdio prints text")?;
-    Ok(session.finish(&warnings, &findings.statistics))
+    Ok(session.finish(&warnings, gathered.outcome))
 }

@@ -1,7 +1,9 @@
 //! One module for each command.
 
 pub mod demangle;
+pub mod diff;
 pub mod doctor;
+pub mod export;
 mod inspect;
 mod interactive;
 pub mod report;

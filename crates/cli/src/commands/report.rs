@@ -1,49 +1,46 @@
 //! `perfread report`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use perfread_load::damage_warnings;
 use perfread_output::data::{self, Shape};
 use perfread_output::{callers, report, tree};
-use perfread_profile::{Key, View};
-use perfread_recording::{Recording, SampleFormat};
+use perfread_recording::Recording;
 
 use super::inspect;
 use crate::Outcome;
-use crate::flags::{Format, Report, ReportSettings};
+use crate::flags::{Format, Report, ReportSettings, usage};
+use crate::gather::{Plan, Viewed};
+use crate::input::Input;
 use crate::session::Session;
 
 pub fn run(flags: &Report) -> Result<Outcome> {
     let session = Session::start(&flags.shared, &flags.paths())?;
-    let recording = session.open()?;
     if flags.header.header_only {
-        return inspect::only_header(&session, &recording, &flags.header);
+        return inspect::only_header(&session, &session.only_recording("--header-only")?, &flags.header);
     }
     if flags.stats || flags.tasks || flags.mmaps {
-        return list_contents(&session, recording, flags);
+        return list_contents(&session, session.only_recording("a listing of records")?, flags);
     }
 
-    let has_stacks = recording.header().events.iter().any(|event| event.has_stacks());
-    let settings =
-        flags.settings(session.query(&recording)?, has_stacks, session.destination.is_terminal())?;
-    let query = &settings.query;
-    for (is_needed, field, what, option) in [
-        (query.branches, SampleFormat::BRANCH_STACK, "-b", "-b"),
-        (query.keys.contains(&Key::Cgroup), SampleFormat::CGROUP, "the cgroup key", "--all-cgroups"),
-    ] {
-        if is_needed {
-            session.require(&recording, field, what, option)?;
-        }
+    let (first, is_terminal) = (Input::open(&session.inputs[0])?, session.destination.is_terminal());
+    let recording = first.recording().filter(|_| session.inputs.len() == 1);
+    let header = recording.map(|recording| inspect::header(recording, &flags.header));
+    ensure!(
+        header.is_some() || !flags.header.header,
+        usage("--header needs just one input, which is a recording")
+    );
+    let header = header.unwrap_or_default();
+    let may_have_stacks =
+        recording.is_none_or(|it| it.header().events.iter().any(|event| event.has_stacks()));
+    let settings = flags.settings(flags.shared.query()?, may_have_stacks, is_terminal)?;
+    if flags.is_interactive(is_terminal)? {
+        return super::interactive::run(&session, first, header, flags, settings);
     }
-    if flags.is_interactive(session.destination.is_terminal())? {
-        return super::interactive::run(&session, recording, flags, settings);
-    }
-    let ReportSettings { query, needs, shape, layout } = settings;
-    let header = inspect::header(&recording, &flags.header);
-    let (profile, findings) = session.load(recording, &query, needs)?;
-
-    let view = &*Box::leak(Box::new(View::new(profile, query)));
-    let is_empty = view.trees.iter().all(|tree| tree.shown().samples == 0);
-    let warnings = session.warnings(profile, &findings, &view.query, is_empty);
+    let plan = Plan { first: Some(first), ..Plan::new(settings.needs) };
+    let Viewed { view, warnings, outcome, .. } = session.gather(settings.query, plan)?.view(&session);
+    let profile = view.profile;
+    let has_stacks = profile.events.iter().any(|event| event.has_stacks);
+    let ReportSettings { shape, layout, .. } = flags.settings(view.query.clone(), has_stacks, is_terminal)?;
     session.destination.write(|out| {
         if flags.format == Format::Text && flags.header.header {
             out.write_all(header.as_bytes())?;
@@ -64,8 +61,7 @@ pub fn run(flags: &Report) -> Result<Outcome> {
             (Format::Text, Shape::Table) => report::write(out, view, &layout),
         }?)
     })?;
-    session.explain_sources(profile, &findings);
-    Ok(session.finish(&warnings, &findings.statistics))
+    Ok(session.finish(&warnings, outcome))
 }
 
 fn list_contents(session: &Session, recording: Recording, flags: &Report) -> Result<Outcome> {
@@ -75,5 +71,6 @@ fn list_contents(session: &Session, recording: Recording, flags: &Report) -> Res
     text +=
         &if flags.stats { inspect::statistics(&inventory) } else { inspect::tasks(&inventory, flags.mmaps) };
     session.destination.write(|out| Ok(out.write_all(text.as_bytes())?))?;
-    Ok(session.finish(&damage_warnings(&inventory.statistics, &session.name()), &inventory.statistics))
+    Ok(session
+        .finish(&damage_warnings(&inventory.statistics, &session.name()), Outcome::of(&inventory.statistics)))
 }

@@ -6,16 +6,16 @@ use perfread_output::script::{Field, Script};
 use perfread_recording::SampleFormat;
 
 use super::inspect;
-use crate::session::Session;
+use crate::session::{Session, require};
 use crate::{Outcome, flags};
 
 pub fn run(flags: &flags::Script) -> Result<Outcome> {
     let session = Session::start(&flags.shared, &flags.paths)?;
-    let recording = session.open()?;
+    let recording = session.only_recording("script")?;
     if flags.header.header_only {
         return inspect::only_header(&session, &recording, &flags.header);
     }
-    let query = session.query(&recording)?;
+    let query = session.fit(&flags.shared.query()?, &recording, &session.name())?;
     let events = &recording.header().events;
     let is_recorded = |field| events.iter().any(|event| event.fields.contains(field));
     let mut usual = Field::DEFAULT.to_vec();
@@ -33,7 +33,7 @@ pub fn run(flags: &flags::Script) -> Result<Outcome> {
         (branches, SampleFormat::BRANCH_STACK, "the brstack field", "-b"),
     ] {
         if is_needed {
-            session.require(&recording, field, what, option)?;
+            require(&recording, &session.name(), field, what, option)?;
         }
     }
     let shows_stacks =
@@ -69,11 +69,12 @@ pub fn run(flags: &flags::Script) -> Result<Outcome> {
             session.explain_sources(&profile, &findings);
             session.finish(
                 &session.warnings(&profile, &findings, &query, script.written == 0),
-                &findings.statistics,
+                Outcome::of(&findings.statistics),
             )
         }
-        None => {
-            session.finish(&perfread_load::damage_warnings(&known_damage, &session.name()), &known_damage)
-        }
+        None => session.finish(
+            &perfread_load::damage_warnings(&known_damage, &session.name()),
+            Outcome::of(&known_damage),
+        ),
     })
 }

@@ -2,7 +2,9 @@
 
 mod binaries;
 mod call_graph;
+mod diff;
 mod doctor;
+mod export;
 mod perf_habits;
 mod report;
 mod script;
@@ -14,7 +16,9 @@ use std::fmt;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use perfread_tui::quoted;
 
+pub use diff::Diff;
 pub use doctor::Doctor;
+pub use export::{Export, ExportFormat};
 pub use report::{Format, HeaderFlags, Report, ReportSettings};
 pub use script::Script;
 pub use shared::Shared;
@@ -57,6 +61,10 @@ pub enum Command {
     Report(Box<Report>),
     /// Every sample with its stack, in the layout of `perf script`
     Script(Box<Script>),
+    /// What changed between two profiles, also across builds
+    Diff(Box<Diff>),
+    /// Save a profile, or convert it for another tool
+    Export(Box<Export>),
     /// How far a profile can be trusted, and how to mend it
     Doctor(Box<Doctor>),
     /// Demangle OCaml, Rust and C++ names; with no name, filter text as c++filt does

@@ -18,8 +18,10 @@ const OF_SCRIPT: &str = "-s --script -g --gen-script -l --list -L --Latency -a -
     --show-cgroup-events --show-kernel-path --show-lost-events --show-mmap-events --show-namespace-events \
     --show-round-events --show-switch-events --show-task-events --show-text-poke-events --stop-bt";
 
+const OF_DIFF: &str = "-F --formula --stream --cycles-hist -m --modules";
+
 /// The commands that stand in for perf's, with the flags that they lack.
-const LACKING: [(&str, &str); 2] = [("report", OF_REPORT), ("script", OF_SCRIPT)];
+const LACKING: [(&str, &str); 3] = [("report", OF_REPORT), ("script", OF_SCRIPT), ("diff", OF_DIFF)];
 
 /// Gives each switch of those commands a `--no-` form that undoes it, as perf does.
 pub fn with_negations(command: Command) -> Command {

@@ -32,7 +32,7 @@ pub enum Format {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-enum Percentage {
+pub(super) enum Percentage {
     #[default]
     Absolute,
     Relative,
@@ -182,7 +182,7 @@ pub struct ReportSettings {
 }
 
 /// The columns of a list, and whether it starts with `+` to add to the usual ones.
-fn columns(flag: &str, list: &str) -> Result<(Vec<Column>, bool)> {
+pub(super) fn columns(flag: &str, list: &str) -> Result<(Vec<Column>, bool)> {
     let names = list.split([',', ' ', '+']).filter(|name| !name.is_empty());
     let column = |name: &str| {
         Column::named(&name.to_ascii_lowercase()).ok_or_else(|| {
@@ -196,7 +196,7 @@ fn columns(flag: &str, list: &str) -> Result<(Vec<Column>, bool)> {
     Ok((columns, list.starts_with('+')))
 }
 
-fn without_repeats<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+pub(super) fn without_repeats<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items.into_iter().fold(Vec::new(), |mut kept, item| {
         kept.extend((!kept.contains(&item)).then_some(item));
         kept
@@ -204,7 +204,8 @@ fn without_repeats<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 fn is_path(word: &str) -> bool {
-    let has_extension = [".data", ".data.old"].iter().any(|extension| word.ends_with(extension));
+    let has_extension =
+        [".data", ".data.old", ".pb.gz", ".pprof"].iter().any(|extension| word.ends_with(extension));
     let path = Path::new(word);
     // `perfread report main` is a filter even beside a program or a source folder of that name.
     let is_program =
@@ -367,14 +368,10 @@ impl Report {
             depth: if needs_stacks { usize::MAX } else { 1 },
             inlines: needs_stacks || query.self_to_inlined,
             time: query.keys.contains(&Key::Time).then_some(self.time_quantum),
-            addresses: self.branch_stack || query.keys.contains(&Key::Address),
-            threads: query.needs_threads(),
-            cpu: query.keys.contains(&Key::Cpu),
-            cgroup: query.keys.contains(&Key::Cgroup),
+            addresses: self.branch_stack,
             branches: self.branch_stack,
             ..Needs::default()
         };
-        let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let layout = Layout {
             table: TableOptions { children, percent_limit: self.percent_limit.unwrap_or(0.0), graphs },
             columns,
@@ -386,8 +383,7 @@ impl Report {
             fixed,
             time_slices: self.shared.time.clone(),
             quiet: self.shared.quiet,
-            colour: self.stdio_color == ColorChoice::Always
-                || (self.stdio_color == ColorChoice::Auto && is_terminal && !no_colour),
+            colour: values::uses_colour(self.stdio_color, is_terminal),
             full_paths: self.full_source_path,
             nanoseconds: self.ns,
         };

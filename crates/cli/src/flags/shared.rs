@@ -28,7 +28,7 @@ enum SelfOwner {
 
 #[derive(Args)]
 pub struct Shared {
-    /// A recording, a --threads directory, or - for standard input [default: perf.data]
+    /// A recording, a pprof file, or - for standard input; repeat it to add them up [default: perf.data]
     #[arg(short, long, value_name = "FILE", help_heading = "Input and output")]
     pub input: Vec<PathBuf>,
     /// Write to this file
@@ -140,8 +140,13 @@ impl Shared {
         }
     }
 
-    /// `span` has the times of the recording's first and last sample.
-    pub fn query(&self, span: Option<(u64, u64)>) -> Result<Query> {
+    /// What `--time` selects in a recording whose first and last sample have the times of `span`.
+    pub fn times(&self, span: Option<(u64, u64)>) -> Result<Vec<RangeInclusive<u64>>> {
+        self.time.as_ref().map_or(Ok(Vec::new()), |text| values::time_ranges(text, span))
+    }
+
+    /// The query, without the times, which depend on the recording.
+    pub fn query(&self) -> Result<Query> {
         let most = Transforms::MOST_FOCUS_PATTERNS;
         ensure!(self.focus.len() <= most, usage(format!("give --focus at most {most} times")));
         Ok(Query {
@@ -150,7 +155,7 @@ impl Shared {
                 pids: self.pid.clone(),
                 comms: values::names(&self.comms)?,
                 cpus: self.cpu.clone(),
-                times: self.time.as_ref().map_or(Ok(Vec::new()), |text| values::time_ranges(text, span))?,
+                times: Vec::new(),
                 events: self.event.clone(),
             },
             transforms: Transforms {

@@ -15,6 +15,11 @@ pub fn pattern(text: &str) -> Result<Pattern, regex::Error> {
     Regex::new(text)
 }
 
+pub fn uses_colour(choice: clap::ColorChoice, is_terminal: bool) -> bool {
+    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    choice == clap::ColorChoice::Always || (choice == clap::ColorChoice::Auto && is_terminal && !is_refused)
+}
+
 pub fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..=100.0).contains(number)).ok_or("give a percentage from 0 to 100")

@@ -43,18 +43,10 @@ pub(crate) struct Namer<'m, 's> {
 
 impl<'m, 's> Namer<'m, 's> {
     pub fn new(machine: &'m Machine<'s>, options: Options<'m>) -> Self {
-        let profile = Profile {
-            functions: Function::markers().into(),
-            frames: Cut::ALL.map(|cut| SiteFrame { function: cut.function(), line: None }).into(),
-            sites: (0..MARKERS as u32)
-                .map(|index| Site { frames: index..index + 1, ..Site::default() })
-                .collect(),
-            ..Profile::default()
-        };
         Self {
             machine,
             options,
-            profile,
+            profile: Profile::with_markers(),
             keys: vec![SiteKey::default(); MARKERS],
             ids: HashMap::default(),
             ids_of_workers: Vec::new(),
@@ -148,9 +140,7 @@ impl<'m, 's> Namer<'m, 's> {
             self.take_names(ModuleId(index as u32), sites);
         }
         if self.profile.files.len() > known_files {
-            let paths: Vec<_> = self.profile.files.iter().map(|file| &*file.path).collect();
-            let names: Vec<String> = distinguishing_ends(&paths).into_iter().map(String::from).collect();
-            self.profile.files.iter_mut().zip(names).for_each(|(file, name)| file.name = name);
+            self.profile.name_files();
         }
     }
 
@@ -234,6 +224,7 @@ fn events(header: &Header) -> Vec<Event> {
         Event {
             name: event.name.clone(),
             counts_time: event.counts_time(),
+            unit: None,
             has_stacks: event.has_stacks() || shares_stacks,
             group: group.map(|group| (group.name.clone(), group.leader)),
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use perfread_binaries::{Binary, Binding, Declaration, Position, Scopes, Symbol};
 use perfread_demangle::{Language, Name};
-use perfread_profile::names::{FunctionSet, Naming, Origin, Place, Sighting, Source};
+use perfread_profile::names::{FunctionSet, Naming, Origin, Place, Sighting, Source, TableSymbol};
 use perfread_profile::{Function, FunctionId, FunctionKind, SiteId};
 use rayon::prelude::*;
 use smallvec::SmallVec;
@@ -156,7 +156,7 @@ impl<'s> ModuleNamer<'s> {
             }
         }
         if let Some(binary) = binary {
-            self.tell_namesakes_apart(&mut new, binary, reads_scopes);
+            self.tell_namesakes_apart(&mut new, binary, reads_scopes, needs.declarations);
         }
         new.sort_by_key(|symbol| symbol.sighting.piece_of().is_some());
         for NewSymbol { key, sighting, folded, .. } in new {
@@ -191,6 +191,12 @@ impl<'s> ModuleNamer<'s> {
         self.add_inlined(&mut named, sites, &places, &scopes, needs.lines.then_some(&lines));
 
         self.functions.settle_labels();
+        if needs.declarations {
+            let table = || binary.into_iter().flat_map(Binary::functions);
+            self.functions.note_traits(|| {
+                table().map(|(name, size)| TableSymbol { raw: name.text, unit: name.unit, size })
+            });
+        }
         let new_functions = self.functions.known()[self.function_ids.len()..].iter().map(|known| {
             (
                 known.function.clone(),
@@ -247,14 +253,20 @@ impl<'s> ModuleNamer<'s> {
     }
 
     /// Reads declarations for the symbols that share a name. A flat report reads no other DWARF.
-    fn tell_namesakes_apart(&self, new: &mut [NewSymbol<'s>], binary: &Binary<'s>, has_scopes: bool) {
+    fn tell_namesakes_apart(
+        &self,
+        new: &mut [NewSymbol<'s>],
+        binary: &Binary<'s>,
+        has_scopes: bool,
+        all: bool,
+    ) {
         let mut sizes: HashMap<&str, u32> = HashMap::default();
         new.iter().for_each(|symbol| *sizes.entry(symbol.sighting.family()).or_default() += 1);
         let may_collide = |symbol: &NewSymbol| {
             let Sighting { source, .. } = &symbol.sighting;
             let later = self.naming.streaming
                 && (source.declaration.is_none() || symbol.sighting.raw.contains(".__uniq."));
-            sizes[symbol.sighting.family()] > 1 || symbol.sighting.is_anonymous() || later
+            all || sizes[symbol.sighting.family()] > 1 || symbol.sighting.is_anonymous() || later
         };
         let wanted: Vec<_> = new.iter().map(may_collide).collect();
         let mut namesakes: Vec<_> =

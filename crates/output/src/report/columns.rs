@@ -113,6 +113,31 @@ pub fn cell_text<'p>(view: &View<'p>, cell: Cell<'p>, needs_module: bool, layout
     }
 }
 
+/// The cell of a row in the column of `key`, with perf's marks.
+pub(crate) fn push_key(out: &mut String, view: &View, layout: &Layout, key: Key, row: &Row) {
+    let Some(at) = view.query.keys.iter().position(|known| *known == key) else { return };
+    let (cell, profile) = (view.cell(key, row.values[at]), view.profile);
+    let text = cell_text(view, cell, row.needs_module, layout);
+    match cell {
+        Cell::Function { id, .. } => out.extend([level_mark(profile[profile[id].module].level), " "]),
+        Cell::Thread { .. } | Cell::Process { .. } => {
+            push_spaces(out, 7_usize.saturating_sub(text.find(':').unwrap_or(7)))
+        }
+        _ => {}
+    }
+    match layout.separator.as_deref().filter(|separator| !separator.is_empty()) {
+        Some(separator)
+            if !matches!(cell, Cell::Thread { .. } | Cell::Process { .. }) || separator != ":" =>
+        {
+            out.push_str(&printable(&text).replace(separator, "."));
+        }
+        _ => out.push_str(&printable(&text)),
+    }
+    if key == Key::Symbol && row.is_inlined {
+        out.push_str(" (inlined)");
+    }
+}
+
 /// The columns of one table, fitted to its rows.
 pub(super) struct Grid<'a> {
     view: &'a View<'a>,
@@ -130,7 +155,7 @@ impl<'a> Grid<'a> {
             (Column::Key(key), _) => {
                 let width = |text: &mut String, row: &Row| {
                     text.clear();
-                    grid.push_key(text, key, row);
+                    push_key(text, view, layout, key, row);
                     text.chars().count()
                 };
                 let widest = section.rows.par_iter().with_min_len(2048).map_init(String::new, width).max();
@@ -175,30 +200,6 @@ impl<'a> Grid<'a> {
         }
     }
 
-    pub fn push_key(&self, out: &mut String, key: Key, row: &Row) {
-        let Some(at) = self.view.query.keys.iter().position(|known| *known == key) else { return };
-        let (cell, profile) = (self.view.cell(key, row.values[at]), self.view.profile);
-        let text = cell_text(self.view, cell, row.needs_module, self.layout);
-        match cell {
-            Cell::Function { id, .. } => out.extend([level_mark(profile[profile[id].module].level), " "]),
-            Cell::Thread { .. } | Cell::Process { .. } => {
-                push_spaces(out, 7_usize.saturating_sub(text.find(':').unwrap_or(7)))
-            }
-            _ => {}
-        }
-        match self.layout.separator.as_deref().filter(|separator| !separator.is_empty()) {
-            Some(separator)
-                if !matches!(cell, Cell::Thread { .. } | Cell::Process { .. }) || separator != ":" =>
-            {
-                out.push_str(&printable(&text).replace(separator, "."));
-            }
-            _ => out.push_str(&printable(&text)),
-        }
-        if key == Key::Symbol && row.is_inlined {
-            out.push_str(" (inlined)");
-        }
-    }
-
     fn push_measure(&self, out: &mut String, column: Column, amount: u64, total: Weight, width: usize) {
         let percent = Weight { period: amount, samples: 0 }.percent_of(total);
         // With a separator perf puts one space before a number and pads it on the right.
@@ -233,7 +234,7 @@ impl<'a> Grid<'a> {
                 push_spaces(out, (width * self.section.totals.len()).saturating_sub(out.len() - start));
                 continue;
             };
-            self.push_key(out, key, row);
+            push_key(out, self.view, self.layout, key, row);
             if let Some((end, _)) = is_cut.then(|| out[start..].char_indices().nth(width)).flatten() {
                 out.truncate(start + end);
             }

@@ -68,7 +68,7 @@ pub fn write_hierarchy(
             push_spaces(&mut text, INDENT * level);
             grids[level].push_row(&mut text, row);
             push_spaces(&mut text, margin + 2);
-            grids[level].push_key(&mut text, keys[level], row);
+            super::push_key(&mut text, &views[level], layout, keys[level], row);
             text.push('\n');
             graph::push(&mut text, &views[level], layout, row, sections[level].totals[0]);
             out.write_all(std::mem::take(&mut text).as_bytes())?;

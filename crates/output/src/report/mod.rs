@@ -11,6 +11,7 @@ use perfread_profile::{Key, Row, TableOptions, View, Weight};
 use rayon::prelude::*;
 
 use columns::Grid;
+pub(crate) use columns::push_key;
 pub use columns::{Column, cell_text};
 pub use graph::{GraphMode, GraphStyle, GraphValue};
 pub use hierarchy::write_hierarchy;

@@ -19,14 +19,14 @@ pub struct Known<'s> {
     pub(super) rank: u32,
     pub(super) is_anonymous: bool,
     /// The symbols that were added up.
-    symbols: SmallVec<[Member<'s>; 1]>,
+    pub(super) symbols: SmallVec<[Member<'s>; 1]>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Member<'s> {
-    raw: &'s str,
-    origin: Origin,
-    shape: Shape<'s>,
+pub(super) struct Member<'s> {
+    pub raw: &'s str,
+    pub origin: Origin,
+    pub shape: Shape<'s>,
     unit_has_bare_name: bool,
 }
 
@@ -139,14 +139,19 @@ impl<'s> FunctionSet<'s> {
         possible.next().filter(|_| possible.next().is_none())
     }
 
+    /// Notes the family of the function that is added next.
+    pub(super) fn join_family(&mut self, name: &str, is_anonymous: bool) {
+        let family = self.families.entry(name.to_owned()).or_default();
+        family.push(self.known.len() as u32);
+        if family.len() > 1 || is_anonymous {
+            self.unsettled.push(name.to_owned());
+        }
+    }
+
     fn create(&mut self, sighting: &mut Sighting<'s>) -> u32 {
         let index = self.known.len() as u32;
         self.by_key.entry(sighting.key.clone()).or_default().push(index);
-        let family = self.families.entry(sighting.family().to_owned()).or_default();
-        family.push(index);
-        if family.len() > 1 || sighting.shape.is_anonymous {
-            self.unsettled.push(sighting.family().to_owned());
-        }
+        self.join_family(sighting.family(), sighting.shape.is_anonymous);
         let is_plain_key = sighting.folded.is_empty() && !self.naming.by_symbol;
         self.known.push(Known {
             function: Function {

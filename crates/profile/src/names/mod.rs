@@ -5,8 +5,12 @@
 mod identity;
 mod labels;
 mod paths;
+mod relabel;
 mod sighting;
+mod traits;
 
 pub use identity::{FunctionSet, Known};
 pub use paths::distinguishing_ends;
+pub(crate) use relabel::relabel;
 pub use sighting::{Naming, Origin, Place, Sighting, Source};
+pub use traits::TableSymbol;

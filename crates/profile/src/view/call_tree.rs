@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::frames::Frames;
 use super::keys::KeyValues;
-use crate::model::Weight;
+use crate::model::{Sample, Weight};
 use crate::prefix_tree::{PrefixNode, PrefixTree};
 
 /// The node at which some samples' stack ends.
 #[derive(Clone, Copy)]
-pub(super) struct Ending {
+pub(super) struct Ending<'a> {
     pub node: u32,
-    pub weight: Weight,
+    pub sample: &'a Sample,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -51,6 +51,8 @@ pub struct CallTree {
     pub counted: Weight,
     /// The groups, in no particular order.
     pub groups: Vec<Group>,
+    /// If the query keeps them: the shown samples in no particular order, each with its last [`Step`](super::Step).
+    pub samples: Vec<(Sample, u32)>,
     /// In preorder, with one more node at the end that closes the last subtree.
     pub(super) nodes: Vec<TreeNode>,
     pub(super) leaves: Vec<Leaf>,
@@ -66,6 +68,7 @@ impl CallTree {
         unordered: Vec<PrefixNode>,
         endings: Vec<Ending>,
         frames: &Frames,
+        keeps_samples: bool,
     ) -> Self {
         // Parents come before children, so one pass backwards gives sizes and one forwards gives places.
         let mut sizes = vec![1_u32; unordered.len()];
@@ -102,14 +105,17 @@ impl CallTree {
             }
         }
         let mut running = vec![Weight::default(); leaves.len() + 1];
+        let kept = endings.iter().take_while(|_| keeps_samples);
+        let samples = kept.map(|ending| (*ending.sample, places[ending.node as usize])).collect();
         for ending in endings {
-            running[nodes[places[ending.node as usize] as usize].leaves_before as usize + 1] += ending.weight;
+            running[nodes[places[ending.node as usize] as usize].leaves_before as usize + 1] +=
+                ending.sample.weight;
         }
         for index in 1..running.len() {
             running[index] = running[index] + running[index - 1];
         }
 
-        let mut tree = Self { event, counted, groups: Vec::new(), nodes, leaves, running };
+        let mut tree = Self { event, counted, groups: Vec::new(), samples, nodes, leaves, running };
         let tops =
             std::iter::successors(Some(0), |&top: &u32| tree.nodes.get(top as usize).map(|node| node.end));
         tree.groups = groups

@@ -1,11 +1,8 @@
 //! Turns each site into the frames that a query tells apart.
 
-use std::hash::Hash;
-
-use foldhash::HashMap;
-
 use super::keys::Key;
 use crate::model::{FunctionId, Line, Profile, Site, SiteId};
+use crate::numbering::Numbering;
 use crate::query::Query;
 
 const SEVERAL: u32 = u32::MAX;
@@ -29,35 +26,6 @@ pub(super) struct Frame {
     /// Only for the `addr` key.
     pub offset: u64,
     pub is_inlined: bool,
-}
-
-/// Gives equal values equal numbers, counting from 0.
-pub(super) struct Numbering<T> {
-    pub values: Vec<T>,
-    numbers: HashMap<T, u32>,
-}
-
-impl<T> Default for Numbering<T> {
-    fn default() -> Self {
-        Self { values: Vec::new(), numbers: HashMap::default() }
-    }
-}
-
-impl<T: Clone + Eq + Hash> Numbering<T> {
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self {
-            values: Vec::with_capacity(capacity),
-            numbers: HashMap::with_capacity_and_hasher(capacity, Default::default()),
-        }
-    }
-
-    #[inline]
-    pub fn number(&mut self, value: T) -> u32 {
-        *self.numbers.entry(value).or_insert_with_key(|value| {
-            self.values.push(value.clone());
-            self.values.len() as u32 - 1
-        })
-    }
 }
 
 pub(super) struct Frames {

@@ -4,8 +4,9 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::View;
-use super::frames::{Frame, Numbering};
+use super::frames::Frame;
 use crate::model::{FileId, FunctionId, Line, ModuleId, Profile, Sample, Thread};
+use crate::numbering::Numbering;
 use crate::query::Query;
 
 /// Something that tells rows apart.

@@ -2,22 +2,26 @@
 
 mod call_tree;
 mod callers;
+mod comparison;
 mod frames;
 mod graph;
 mod keys;
 mod projection;
+mod steps;
 mod table;
 
 use rayon::prelude::*;
 
 pub use call_tree::{CallTree, Group};
 pub use callers::{Edge, Neighbours};
+pub use comparison::{Change, Comparison, Measure, Shift};
 use frames::Frames;
 pub use frames::Node;
 pub use graph::{Branch, Graph, GraphNode, LeafSet, Threshold};
 use keys::Lookup;
 pub use keys::{Cell, Key, KeyValues};
 use projection::Projection;
+pub use steps::Step;
 pub use table::{GraphOptions, Row, Table, TableOptions};
 
 use crate::model::{Event, Profile, Sample};

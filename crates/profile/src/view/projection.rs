@@ -3,9 +3,10 @@
 use rayon::prelude::*;
 
 use super::call_tree::{CallTree, Ending};
-use super::frames::{Frames, Numbering};
+use super::frames::Frames;
 use super::keys::{KeyValues, Lookup};
 use crate::model::{FunctionId, FunctionKind, Profile, Sample, StackId, Thread, Weight};
+use crate::numbering::Numbering;
 use crate::prefix_tree::PrefixTree;
 use crate::query::{Order, Parent, Query};
 use crate::transform::{Edit, Role, Stage};
@@ -115,7 +116,7 @@ impl<'a> Projection<'a> {
         let (profile, query) = (self.profile, self.query);
         let mut counted = Weight::default();
         let mut groups: Numbering<KeyValues> = Numbering::default();
-        let mut members: Vec<Vec<(StackId, Weight)>> = Vec::new();
+        let mut members: Vec<Vec<&Sample>> = Vec::new();
         let thread_decides = query.keys.iter().all(|key| key.is_of_frames() || key.is_of_threads());
         let mut group_of_thread = vec![None; profile.threads.len()];
         for sample in samples.iter().filter(|sample| self.counts(sample)) {
@@ -136,7 +137,7 @@ impl<'a> Projection<'a> {
             });
             *known = Some(group);
             members.resize_with(groups.values.len(), Vec::new);
-            members[group as usize].push((sample.stack, sample.weight));
+            members[group as usize].push(sample);
         }
 
         let mut tree = PrefixTree::with_capacity(profile.stacks.len().min(64 * samples.len()), samples.len());
@@ -146,8 +147,8 @@ impl<'a> Projection<'a> {
         for (group, members) in (0..).zip(members) {
             let start =
                 Progress::new(tree.child(PrefixTree::ROOT, group), group, query.transforms.first_stage());
-            for (stack, weight) in members {
-                let node = self.carry_over(stack, start, &mut progress, &mut path, &mut tree);
+            for sample in members {
+                let node = self.carry_over(sample.stack, start, &mut progress, &mut path, &mut tree);
                 let is_marker = |node: u32| {
                     let frame = &self.frames.all[tree.nodes()[node as usize].label as usize];
                     profile[frame.function].kind == FunctionKind::Marker
@@ -155,12 +156,20 @@ impl<'a> Projection<'a> {
                 let is_bare = !self.roles.is_empty() && (node == start.node || is_marker(node));
                 endings.push(Ending {
                     node: if is_bare { tree.child(node, self.frames.hidden) } else { node },
-                    weight,
+                    sample,
                 });
             }
         }
         drop(progress);
-        CallTree::new(event, counted, groups.values, tree.into_nodes(), endings, self.frames)
+        CallTree::new(
+            event,
+            counted,
+            groups.values,
+            tree.into_nodes(),
+            endings,
+            self.frames,
+            query.keeps_samples,
+        )
     }
 
     /// The node of a stack. Only the part that no earlier stack of the group shares is walked.

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 
 use super::View;
 use super::call_tree::CallTree;
-use super::frames::Numbering;
 use super::graph::{Branch, Cursor, Explorer, Follows, Graph, LeafSet, Threshold};
 use super::keys::{Cell, Key, KeyValues};
 use crate::model::{FunctionId, FunctionKind, Level, Weight};
+use crate::numbering::Numbering;
 use crate::query::Order;
 
 const NO_ROW: u32 = u32::MAX;
@@ -365,7 +365,7 @@ impl View<'_> {
     }
 
     /// Labels are unique only within a module, so without a key for modules two rows can read alike.
-    fn mark_namesakes(&self, rows: &mut [Row]) {
+    pub(super) fn mark_namesakes(&self, rows: &mut [Row]) {
         let keys = &self.query.keys;
         let has = |key| keys.contains(&key);
         let is_told_apart = |key| match key {

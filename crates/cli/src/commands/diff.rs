@@ -1,0 +1,100 @@
+//! `perfread diff`.
+
+use anyhow::{Result, ensure};
+use perfread_output::diff;
+use perfread_output::report::{Layout, cell_text};
+use perfread_profile::{CallTree, Key, Measure, Pairing, Query, View};
+
+use crate::flags::{Diff, Format};
+use crate::gather::{Plan, Viewed};
+use crate::session::Session;
+use crate::{Outcome, input, tell};
+
+pub fn run(flags: &Diff) -> Result<Outcome> {
+    let session = Session::with(&flags.shared, flags.inputs()?, flags.shared.output.as_deref())?;
+    let (query, needs, layout) = flags.settings(session.destination.is_terminal())?;
+    let pairing = if query.keys.contains(&Key::Dso) { Pairing::ByName } else { Pairing::Programs };
+    let gathered = session.gather(query, Plan { pairing, old_inputs: 1, ..Plan::new(needs) })?;
+    let Viewed { view, mut warnings, mut outcome } = gathered.view(&session);
+
+    let (pairs, unpaired) = pair_events(view, &gathered.is_old);
+    let lone = unpaired.iter().map(|tree| {
+        let name = input::name(&session.inputs[usize::from(!gathered.is_old[tree.event])]);
+        format!("only {name} has samples of {}", view.event(tree).name)
+    });
+    let lone: Vec<_> = lone.collect();
+    ensure!(
+        !pairs.is_empty(),
+        "there is nothing to compare: {}; record both with the same -e, and check the filters",
+        if lone.is_empty() { "neither profile has samples".into() } else { lone.join(", and ") }
+    );
+    warnings.extend(lone.into_iter().map(|lone| format!("{lone}, so that event is left out")));
+    let compare = |&(old, new): &(&CallTree, &CallTree)| view.compare(old, new, layout.table.table.children);
+    let comparisons: Vec<_> = pairs.iter().map(compare).collect();
+    warnings.extend(gathered.unpaired_programs.iter().map(|[old, new]| {
+        format!(
+            "{old} and {new} are taken for different programs; -s symbol compares them as two builds of one"
+        )
+    }));
+
+    session.destination.write(|out| {
+        Ok(match flags.format {
+            Format::Text => diff::write_text(out, view, &comparisons, &layout),
+            Format::Json => diff::write_json(out, view, &comparisons, &layout, &warnings),
+            Format::Csv => diff::write_csv(out, view, &comparisons, &layout),
+        }?)
+    })?;
+    session.finish(&warnings, outcome);
+    for regression in
+        flags.fail_above.into_iter().flat_map(|limit| regressions(view, &gathered.is_old, limit))
+    {
+        tell("regression", &regression);
+        outcome = Outcome::Regressed;
+    }
+    Ok(outcome)
+}
+
+/// Pairs like events, and then those that differ only in their privilege levels. Also gives the rest.
+fn pair_events<'v>(
+    view: &'v View,
+    is_old: &[bool],
+) -> (Vec<(&'v CallTree, &'v CallTree)>, Vec<&'v CallTree>) {
+    let (mut old, mut new): (Vec<_>, Vec<_>) = view.trees.iter().partition(|tree| is_old[tree.event]);
+    let mut pairs = Vec::new();
+    for is_strict in [true, false] {
+        let kind = |tree| {
+            let (counted, levels) = view.event(tree).kind();
+            (counted, is_strict.then_some(levels))
+        };
+        old.retain(|&old| {
+            let partner = new.iter().position(|&new| kind(new) == kind(old));
+            pairs.extend(partner.map(|partner| (old, new.remove(partner))));
+            partner.is_none()
+        });
+    }
+    pairs.sort_by_key(|(old, _)| old.event);
+    (pairs, [old, new].concat())
+}
+
+/// The functions whose Self share grew by more than `limit` points beyond noise, whatever the rows are.
+fn regressions(view: &View, is_old: &[bool], limit: f64) -> Vec<String> {
+    let query = Query { keys: vec![Key::Symbol], by_line: false, ..view.query.clone() };
+    let view = View::new(view.profile, query);
+    let mut found = Vec::new();
+    for (old, new) in pair_events(&view, is_old).0 {
+        let comparison = view.compare(old, new, false);
+        for change in &comparison.changes {
+            let shift = comparison.shift(change, Measure::Own);
+            let ([before, after], noise) = (shift.shares(), shift.noise());
+            if shift.delta() - noise > limit {
+                let cell = view.cell(Key::Symbol, change.row.values[0]);
+                found.push(format!(
+                    "{} grew from {before:.2}% to {after:.2}% of {}: more than {limit} points beyond the noise of {noise:.2}",
+                    cell_text(&view, cell, change.row.needs_module, &Layout::default()),
+                    view.event(new).name,
+                ));
+            }
+        }
+    }
+    found
+}

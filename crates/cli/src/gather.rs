@@ -1,0 +1,209 @@
+//! Makes one profile of a command's inputs: a recording as it is, anything else through a sum.
+
+use anyhow::{Result, bail, ensure};
+use perfread_load::Needs;
+use perfread_pprof::Saved;
+use perfread_profile::{Keep, Key, Pairing, Profile, Query, Sum, View};
+use rayon::prelude::*;
+
+use crate::Outcome;
+use crate::input::{self, Input};
+use crate::session::{Session, extent, no_samples};
+
+/// So that a thousand inputs with one fault do not fill the screen.
+const MOST_WARNINGS: usize = 12;
+
+/// How to gather.
+pub struct Plan {
+    pub needs: Needs,
+    /// The first input, if it is already open.
+    pub first: Option<Input>,
+    pub pairing: Pairing,
+    /// How many inputs, from the first, make the old side of a comparison.
+    pub old_inputs: usize,
+}
+
+impl Plan {
+    pub fn new(needs: Needs) -> Self {
+        Self { needs, first: None, pairing: Pairing::ByName, old_inputs: 0 }
+    }
+}
+
+pub struct Gathered {
+    pub profile: &'static Profile,
+    /// The query as it applies to the profile.
+    pub query: Query,
+    pub outcome: Outcome,
+    /// Whether it adds up several runs.
+    pub is_sum: bool,
+    /// For each event of a comparison, whether it is on the old side.
+    pub is_old: Vec<bool>,
+    /// The names of an old program and a new one that the plan did not pair, though another could.
+    pub unpaired_programs: Option<[String; 2]>,
+    /// What is wrong with the inputs.
+    faults: Vec<String>,
+    extent: String,
+    has_samples: bool,
+}
+
+/// A view with all that its reader should know.
+pub struct Viewed {
+    pub view: &'static View<'static>,
+    pub warnings: Vec<String>,
+    pub outcome: Outcome,
+}
+
+impl Gathered {
+    /// `is_empty` tells that no sample was shown.
+    pub fn warnings(&self, session: &Session, is_empty: bool) -> Vec<String> {
+        let of_filters = self
+            .has_samples
+            .then(|| session.filter_warnings(self.profile, &self.query, is_empty, &self.extent));
+        [self.faults.clone(), of_filters.unwrap_or_default()].concat()
+    }
+
+    pub fn view(&self, session: &Session) -> Viewed {
+        let view = &*Box::leak(Box::new(View::new(self.profile, self.query.clone())));
+        let is_empty = view.trees.iter().all(|tree| tree.shown().samples == 0);
+        Viewed { view, warnings: self.warnings(session, is_empty), outcome: self.outcome }
+    }
+}
+
+/// One input, loaded.
+struct Part {
+    profile: Profile,
+    query: Query,
+    faults: Vec<String>,
+    outcome: Outcome,
+    extent: String,
+    has_samples: bool,
+    is_sum: bool,
+}
+
+impl Session<'_> {
+    pub fn gather(&self, query: Query, plan: Plan) -> Result<Gathered> {
+        let first = plan.first.map_or_else(|| Input::open(&self.inputs[0]), Ok)?;
+        let is_plain = first.recording().is_some() && self.inputs.len() == 1;
+        let needs =
+            self.needs(&query, Needs { declarations: plan.needs.declarations || !is_plain, ..plan.needs });
+        if is_plain {
+            let Part { profile, query, faults, outcome, extent, has_samples, .. } =
+                self.part(0, first, &query, needs)?;
+            let profile = Box::leak(Box::new(profile));
+            return Ok(Gathered {
+                profile,
+                query,
+                outcome,
+                is_sum: false,
+                is_old: Vec::new(),
+                unpaired_programs: None,
+                faults,
+                extent,
+                has_samples,
+            });
+        }
+
+        let Needs { depth, inlines, lines, addresses, threads, .. } = needs;
+        let (mut sum, mut first) = (None, Some(first));
+        let (mut faults, mut outcome, mut has_samples, mut is_sum) =
+            (Vec::new(), Outcome::Done, false, false);
+        // Loading has serial parts, which those of a second input fill in.
+        let at_once = rayon::current_num_threads().min(2);
+        for start in (0..self.inputs.len()).step_by(at_once) {
+            let indexes = start..self.inputs.len().min(start + at_once);
+            let opened: Vec<_> = indexes.clone().map(|index| (index, first.take())).collect();
+            let load = |(index, input): (usize, Option<Input>)| {
+                self.part(index, input.map_or_else(|| Input::open(&self.inputs[index]), Ok)?, &query, needs)
+            };
+            for (index, part) in indexes.zip(opened.into_par_iter().map(load).collect::<Vec<_>>()) {
+                let part = part?;
+                is_sum = part.is_sum || self.inputs.len() > 1;
+                let keep = Keep { depth, inlines, lines, addresses, threads };
+                let sum = sum.get_or_insert_with(|| Sum::new(keep, self.flags.naming(), is_sum));
+                sum.add(&part.profile, u8::from(index >= plan.old_inputs));
+                faults.extend(part.faults.into_iter().map(|fault| self.naming_input(index, fault)));
+                (outcome, has_samples) = (outcome.max(part.outcome), has_samples || part.has_samples);
+            }
+        }
+        if let Some(more @ 2..) = faults.len().checked_sub(MOST_WARNINGS).filter(|_| self.flags.verbose == 0)
+        {
+            faults.truncate(MOST_WARNINGS);
+            faults.push(format!("{more} more warnings are left out; -v shows all"));
+        }
+        let sum = sum.expect("there is an input");
+        let is_old = sum.sides().into_iter().map(|side| side == 0).collect();
+        let unpaired_programs = sum.lone_programs().filter(|_| plan.pairing == Pairing::ByName);
+        let profile = Box::leak(Box::new(sum.finish(plan.pairing)));
+        Ok(Gathered {
+            profile,
+            query,
+            outcome,
+            is_sum,
+            is_old,
+            unpaired_programs,
+            faults,
+            extent: String::new(),
+            has_samples,
+        })
+    }
+
+    fn naming_input(&self, index: usize, fault: String) -> String {
+        let name = input::name(&self.inputs[index]);
+        if fault.starts_with(&name) { fault } else { format!("{name}: {fault}") }
+    }
+
+    fn part(&self, index: usize, input: Input, query: &Query, needs: Needs) -> Result<Part> {
+        let name = input::name(&self.inputs[index]);
+        let recording = match input {
+            Input::Recording(recording) => *recording,
+            Input::Saved(saved) => return self.saved_part(*saved, &name, query),
+        };
+        let query = self.fit(query, &recording, &name)?;
+        let (profile, findings) = self.load(recording, &name, &query, needs)?;
+        self.explain_sources(&profile, &findings);
+        let mut faults = findings.warnings(&profile, &name);
+        faults.extend(no_samples(&findings, &name));
+        let (outcome, has_samples) = (Outcome::of(&findings.statistics), findings.statistics.samples() > 0);
+        Ok(Part {
+            extent: extent(&findings, &query),
+            profile,
+            query,
+            faults,
+            outcome,
+            has_samples,
+            is_sum: false,
+        })
+    }
+
+    fn saved_part(&self, saved: Saved, name: &str, query: &Query) -> Result<Part> {
+        let Saved { profile, is_sum, by_function } = saved;
+        let has = |key| query.keys.contains(&key);
+        for (is_needed, what) in [
+            (self.flags.time.is_some() || has(Key::Time), "times"),
+            (!query.selection.cpus.is_empty() || has(Key::Cpu), "CPUs"),
+            (has(Key::Cgroup), "cgroups"),
+            (query.branches, "branches"),
+        ] {
+            if is_needed {
+                bail!(
+                    "{name}: a pprof file has no {what}; use the recording, or select its samples when you export it"
+                );
+            }
+        }
+        ensure!(
+            !(by_function && self.flags.naming().by_symbol),
+            "{name}: its symbols are added up by function; export it again with --granularity symbol"
+        );
+        let has_samples = !profile.samples.is_empty();
+        let faults = (!has_samples).then(|| format!("{name} has no samples")).into_iter().collect();
+        Ok(Part {
+            profile,
+            query: query.clone(),
+            faults,
+            outcome: Outcome::Done,
+            extent: String::new(),
+            has_samples,
+            is_sum,
+        })
+    }
+}

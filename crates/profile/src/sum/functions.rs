@@ -1,0 +1,109 @@
+//! The identity of a function across profiles of one build.
+
+use perfread_demangle::{Language, Name, fold_generics};
+
+use super::{Input, Sum};
+use crate::model::{Function, FunctionId, FunctionKind, Line, ModuleId, Traits};
+use crate::names::Naming;
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct FunctionKey {
+    module: ModuleId,
+    name: String,
+    declaration: Option<Line>,
+    /// What tells namesakes apart that have no declaration.
+    detail: String,
+}
+
+/// The function as `naming` would have spelled it. A saved profile may have been spelled otherwise.
+fn spelled(function: &Function, naming: Naming) -> Function {
+    let mut function = function.clone();
+    if function.kind != FunctionKind::Named || naming.by_symbol {
+        return function;
+    }
+    if naming.raw && function.language.is_some() && !function.plain_label().contains(" | ") {
+        function.label = function.name.clone();
+        function.plain_label.clear();
+    }
+    if naming.short && function.language != Some(Language::Ocaml) {
+        let short = fold_generics(function.plain_label()).into_owned();
+        if short != function.plain_label() || function.language == Some(Language::Rust) {
+            function.aliases.push(std::mem::replace(&mut function.name, short.clone()));
+            let traits = Traits { address: function.traits().address, ..Traits::default() };
+            function = Function {
+                label: short,
+                plain_label: String::new(),
+                traits: Some(traits.into()),
+                ..function
+            };
+        }
+    }
+    function
+}
+
+fn key_of(function: &Function, naming: Naming) -> FunctionKey {
+    let (traits, declaration) = (function.traits(), function.declaration);
+    let (name, detail) = match (&traits.source_name, Name::parse(&function.name).unhashed()) {
+        // The label of unnamed code ends in its offset.
+        _ if function.is_unresolved() => ("", function.label.rsplit('+').next().unwrap_or_default().into()),
+        _ if naming.by_symbol => {
+            (&*function.name, traits.address.map_or(function.label.clone(), |at| at.to_string()))
+        }
+        // Each crate gives its copy of a legacy Rust instance another hash.
+        (Some(instance), Some(unhashed)) if declaration.is_some() => (unhashed, instance.clone()),
+        _ if declaration.is_some() || matches!(function.language, Some(Language::Ocaml | Language::Rust)) => {
+            (&*function.name, String::new())
+        }
+        _ => match traits.namesake {
+            Some(namesake) => (&*function.name, namesake.position.to_string()),
+            None if traits.address.is_none() && traits.unit.is_some() => {
+                (&*function.name, traits.unit.clone().unwrap_or_default())
+            }
+            // Only C++ parameters are in the name too.
+            None if function.label.ends_with(')') || function.plain_label.is_empty() => {
+                (&*function.name, String::new())
+            }
+            None => (&*function.name, function.label.clone()),
+        },
+    };
+    // Folded code has the name of just one of its functions.
+    let detail = if function.plain_label().contains(" | ") { function.plain_label().into() } else { detail };
+    FunctionKey { module: function.module, name: name.into(), declaration, detail }
+}
+
+impl Sum {
+    pub(super) fn function(&mut self, input: &mut Input, id: FunctionId) -> FunctionId {
+        let original = &input.profile[id];
+        if let Some(known) =
+            input.functions[id.index()].or((original.kind == FunctionKind::Marker).then_some(id))
+        {
+            return known;
+        }
+        let function = Function {
+            module: self.module(input, original.module),
+            declaration: original.declaration.map(|line| self.line(input, line)),
+            ..spelled(original, self.naming)
+        };
+        let all = &mut self.profile.functions;
+        let known =
+            *self.functions.entry(key_of(&function, self.naming)).or_insert(FunctionId(all.len() as u32));
+        match all.get_mut(known.index()) {
+            Some(known) => known.absorb(function),
+            None => all.push(function),
+        }
+        *input.functions[id.index()].insert(known)
+    }
+}
+
+impl Function {
+    /// Takes over the spellings of a function that turned out to be this one, and its symbol if this has none.
+    pub(super) fn absorb(&mut self, other: Self) {
+        if self.traits().address.is_none() && other.traits().address.is_some() {
+            self.traits = other.traits;
+        }
+        self.aliases
+            .extend(other.aliases.into_iter().chain([other.name]).filter(|alias| *alias != self.name));
+        self.aliases.sort_unstable();
+        self.aliases.dedup();
+    }
+}
