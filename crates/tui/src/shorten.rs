@@ -87,14 +87,18 @@ pub fn shorten(names: &[(&str, usize)]) -> Vec<String> {
     names.iter().zip(&short).map(tell_apart).collect()
 }
 
-/// The start of `name` and the part at the byte `difference`, in at most `width` cells.
+/// The function's own name and the part at the byte `difference`, in their order and at most `width` cells.
 fn around(name: &str, difference: usize, width: usize) -> String {
-    let start = head(name, width / 5);
-    let from = (difference - tail(&name[..difference], CONTEXT.min(width / 5)).len()).max(start.len());
-    let room = width - start.width() - 2;
-    match head(&name[from..], room) {
-        middle if from + middle.len() == name.len() => format!("{start}…{middle}"),
-        middle => format!("{start}…{middle}…"),
+    let folded = fold_generics(name);
+    let own = own_name(&folded).split(['<', ':', '(']).next().unwrap_or_default();
+    let (follows_own, own) = (name[..difference].contains(own), head(own, width / 2 - 1));
+    let word = name[..difference].rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next();
+    let part = &name[difference - tail(word.unwrap_or_default(), CONTEXT.min(width / 5)).len()..];
+    let room = width - own.width() - 1;
+    match follows_own {
+        true => format!("{own}…{}", cut(part, room)),
+        false if part.width() <= room => format!("…{part}"),
+        false => format!("…{}{own}", cut(part, room)),
     }
 }
 
@@ -115,6 +119,7 @@ mod tests {
         let names = [name("unsigned"), name("double")];
         let short = shorten(&[(&names[0], 36), (&names[1], 36)]);
         assert!(short[0].contains("unsigned") && short[1].contains("double"), "{short:?}");
+        assert!(short.iter().all(|name| name.ends_with("insert_or_assign")), "{short:?}");
     }
 
     #[test]

@@ -109,7 +109,9 @@ impl App<'_> {
             Screen::TopDown => "   Total     Self  Function, with its callees below".into(),
             Screen::BottomUp => "Overhead  Function, with its callers below".into(),
             Screen::Callers => "  Of all  Of this  Function".into(),
-            _ => format!(
+            Screen::Flame => String::new(),
+            Screen::Threads if first == last => "    Overhead  Process or thread".into(),
+            Screen::Threads => format!(
                 "    Overhead  {}  Activity, {} to {}",
                 padded("Process or thread", TASK_NAME_WIDTH),
                 seconds(first, false),

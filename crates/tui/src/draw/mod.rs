@@ -64,7 +64,7 @@ impl App<'_> {
         let height = area.height.saturating_sub(3 + footer.len() as u16);
         self.body = Rect { y: 3, height, ..area }.intersection(area);
 
-        let mut lines = vec![self.tabs(), Line::from(elide(&printable(&self.totals()), width))];
+        let mut lines = vec![self.tabs(), Line::from(cut(&printable(&self.totals()), width))];
         if let Overlay::Text { title, lines: text, top } = &mut self.overlay {
             let text: Vec<_> = text.iter().flat_map(|line| wrapped(line, width)).collect();
             *top = text.len().saturating_sub(height.into()).min(*top);
