@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -37,6 +37,14 @@ impl Destination {
 
     pub fn is_terminal(&self) -> bool {
         self.path.is_none() && io::stdout().is_terminal()
+    }
+
+    /// Whether the bytes would land on a terminal, also by a name such as `/dev/stdout`.
+    pub fn reaches_terminal(&self) -> bool {
+        let is_device = |path: &&Path| fs::metadata(path).is_ok_and(|it| it.file_type().is_char_device());
+        let open = |path| File::options().write(true).custom_flags(libc::O_NOCTTY).open(path).ok();
+        let device = self.path.as_deref().filter(is_device).and_then(open);
+        self.is_terminal() || device.is_some_and(|device| device.is_terminal())
     }
 
     /// Runs `write`. A reader that has seen enough and gone is no failure.

@@ -3,8 +3,12 @@
 #![warn(missing_docs)]
 
 pub mod callers;
+pub mod callgrind;
 pub mod data;
 pub mod diff;
+pub mod firefox;
+pub mod folded;
+pub mod gzip;
 pub mod report;
 pub mod script;
 pub mod text;

@@ -1,10 +1,8 @@
-//! A view to a gzipped pprof file.
+//! A view to a pprof file, before it is gzipped.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use foldhash::HashMap;
 use perfread_profile::{
     CallTree, FileId, FunctionId, Line, ModuleId, Numbering, PrefixTree, Profile, Step, Thread, View, Weight,
@@ -279,12 +277,11 @@ pub fn write(out: &mut dyn Write, view: &View, is_sum: bool, by_symbol: bool) ->
     tables.strings = builder.strings.values.iter().map(|text| text.as_bytes().to_vec()).collect();
     tables.strings.push(notes.into_comment().into_bytes());
 
-    let mut packed = GzEncoder::new(out, Compression::new(2));
-    packed.write_all(&tables.encode_to_vec())?;
+    out.write_all(&tables.encode_to_vec())?;
     for (column, links) in links.iter().enumerate() {
         encode_samples(view, column, links, &ids, &labels)
             .iter()
-            .try_for_each(|piece| packed.write_all(piece))?;
+            .try_for_each(|piece| out.write_all(piece))?;
     }
-    packed.finish().map(drop)
+    Ok(())
 }

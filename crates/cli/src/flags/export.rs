@@ -7,13 +7,23 @@ use clap::{Args, ValueEnum};
 use super::Shared;
 
 const EXAMPLES: &str = "Examples:
-  perfread export --format pprof -o saved.pb.gz     keep a profile, to open without its binaries
-  perfread export --format pprof -o all.pb.gz *.gz  add profiles up";
+  perfread export --format pprof -o saved.pb.gz        keep a profile, to open without its binaries
+  perfread export --format pprof -o all.pb.gz runs/*   add profiles up
+  perfread export --format firefox -o profile.json.gz  a timeline for profiler.firefox.com
+  perfread export --format folded | inferno-flamegraph > flame.svg
+
+An output whose name ends in .gz is compressed, and pprof always is.";
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum ExportFormat {
     /// For perfread itself, go tool pprof and profile stores
     Pprof,
+    /// A line for each stack, for flame graph tools
+    Folded,
+    /// For the Firefox Profiler, with a track for each thread
+    Firefox,
+    /// For KCachegrind and callgrind_annotate
+    Callgrind,
 }
 
 #[derive(Args)]
