@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -11,7 +12,7 @@ use crate::measure::{Measurement, Pipeline, read_seconds};
 use crate::programs::Programs;
 use crate::workloads::{WORKLOADS, Workload};
 
-const SLOW_PEER_SECONDS: f64 = 5.0;
+const SLOW_PEER_SECONDS: f64 = 1.0;
 
 struct Comparison {
     perfread: Measurement,
@@ -24,6 +25,7 @@ pub fn run(
     workloads: &[&Workload],
     cases: &[&Case],
     runs: NonZeroUsize,
+    peer_limit: Duration,
 ) -> Result<()> {
     // Recording comes first, so that a missing tool shows before the long part.
     let inputs: Vec<_> =
@@ -38,7 +40,7 @@ pub fn run(
         for (workload, input) in workloads.iter().zip(&inputs).filter(|(w, _)| (case.applies_to)(w)) {
             eprintln!("timing {} on {}", case.name, workload.name);
             let reading = read_seconds(input, runs)?;
-            let comparison = Comparison::measure(programs, case, input, runs)?;
+            let comparison = Comparison::measure(programs, case, input, runs, peer_limit)?;
             rows.push(comparison.row(workload.name, input.metadata()?.len(), reading));
             large.extend(workload.large.then_some(comparison));
         }
@@ -51,9 +53,15 @@ pub fn run(
 
 impl Comparison {
     /// Takes turns, so that a change in the machine's load affects both sides.
-    fn measure(programs: &Programs, case: &Case, input: &Path, runs: NonZeroUsize) -> Result<Self> {
+    fn measure(
+        programs: &Programs,
+        case: &Case,
+        input: &Path,
+        runs: NonZeroUsize,
+        peer_limit: Duration,
+    ) -> Result<Self> {
         let perfread = programs.pipeline(case.perfread, input);
-        let peer = Pipeline { time_limit: case.peer_time_limit, ..programs.pipeline(case.peer, input) };
+        let peer = Pipeline { time_limit: Some(peer_limit), ..programs.pipeline(case.peer, input) };
         let mut perfread_runs = Vec::new();
         let mut peer_runs: Vec<Measurement> = Vec::new();
         for _ in 0..runs.get() {

@@ -14,6 +14,7 @@ mod workloads;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
@@ -44,6 +45,9 @@ struct Options {
     /// How many runs each median is taken from
     #[arg(long, global = true, value_name = "N", default_value = "5")]
     runs: NonZeroUsize,
+    /// Stops a peer after this many seconds
+    #[arg(long, value_name = "SECONDS", default_value = "120")]
+    peer_limit: u64,
     #[command(subcommand)]
     study: Option<Study>,
 }
@@ -79,7 +83,14 @@ fn main() -> Result<()> {
         Some(Study::Scale { shrink }) => scale::run(&programs, &dir, shrink, options.runs),
         None => {
             let cases = select(CASES, &options.cases, |case| case.name);
-            compare::run(&programs, &dir, &workloads, &cases, options.runs)
+            compare::run(
+                &programs,
+                &dir,
+                &workloads,
+                &cases,
+                options.runs,
+                Duration::from_secs(options.peer_limit),
+            )
         }
     }
 }

@@ -25,13 +25,16 @@ impl Programs {
         Ok(output_of(Command::new(&self.perf).arg("--version"))?.trim().to_owned())
     }
 
-    /// Splits `template` into stages at `|` and words at spaces, and fills in `perf`, `perfread` and `INPUT`.
+    /// Splits `template` into stages at `|` and words at spaces, and fills in `perf`, `perfread`,
+    /// `INPUT`, and `OUTPUT`, which is a file beside it.
     pub fn pipeline(&self, template: &str, input: &Path) -> Pipeline {
+        let output = input.with_extension("out.json");
         let fill = |word| -> OsString {
             match word {
                 "perf" => self.perf.as_os_str(),
                 "perfread" => self.perfread.as_os_str(),
                 "INPUT" => input.as_os_str(),
+                "OUTPUT" => output.as_os_str(),
                 _ => OsStr::new(word),
             }
             .to_owned()

@@ -26,6 +26,14 @@ pub const PYTHON_DWARF: Workload = Workload {
     files: &[("analyse_sources.py", include_str!("../workloads/analyse_sources.py"))],
 };
 
+const JVM_FP: Workload = Workload {
+    name: "jvm-fp",
+    large: false,
+    record_flags: "-F 9999 -g",
+    script: include_str!("../workloads/java.sh"),
+    files: &[],
+};
+
 pub const WORKLOADS: &[Workload] = &[
     Workload {
         name: "ocaml-dwarf",
@@ -68,6 +76,35 @@ pub const WORKLOADS: &[Workload] = &[
         large: false,
         record_flags: "-F 4999 --call-graph dwarf -z",
         ..PYTHON_DWARF
+    },
+    Workload {
+        name: "python-64k",
+        large: false,
+        record_flags: "-F 799 --call-graph dwarf,65528",
+        ..PYTHON_DWARF
+    },
+    Workload { name: "jvm-dwarf", record_flags: "-F 1999 --call-graph dwarf,16384", ..JVM_FP },
+    JVM_FP,
+    Workload {
+        name: "go-fp",
+        large: false,
+        record_flags: "-F 19999 -g",
+        script: include_str!("../workloads/go.sh"),
+        files: &[],
+    },
+    Workload {
+        name: "threads-dwarf",
+        large: false,
+        record_flags: "-F 4999 --call-graph dwarf,4096",
+        script: include_str!("../workloads/threads.sh"),
+        files: &[("sort_in_threads.c", include_str!("../workloads/sort_in_threads.c"))],
+    },
+    Workload {
+        name: "flat-10m",
+        large: false,
+        record_flags: "-F 100000",
+        script: include_str!("../workloads/flat.sh"),
+        files: &[],
     },
     Workload {
         name: "tiny",
