@@ -142,3 +142,12 @@ fn folded_code_never_blames_a_function_that_did_not_run() {
     let callers_unknown = workshop.record("--all-user").functions("");
     callers_unknown.assert_one_with(&["tokenize", "compress", "never_called", " | "], 100);
 }
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn line_tables_alone_never_give_inlined_code_a_namesakes_name() {
+    let profile = Workshop::build("rustc --edition 2024 -O -C debuginfo=line-tables-only short_names.rs");
+    let stacks = profile.record(DWARF).stacks("");
+    stacks.assert_share_of(|stack| stack.contains("called::work"), 33);
+    stacks.assert_share_of(|stack| stack.contains("short_names::main;work"), 67);
+}

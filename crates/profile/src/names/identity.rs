@@ -45,6 +45,11 @@ enum Declared<'s> {
 impl<'s> Declared<'s> {
     fn of(Sighting { source, shape, .. }: &Sighting<'s>) -> Option<Self> {
         let linkage_name = source.linkage_name?;
+        // Line tables alone give only the last part of a name, such as `new`, which many functions have.
+        let is_partial = shape.language.is_some() && source.name == Some(linkage_name);
+        if is_partial && source.declaration.is_none() {
+            return None;
+        }
         Some(match (shape.unhashed, source.name, source.declaration) {
             (Some(unhashed), Some(name), Some(place)) if linkage_name.starts_with(unhashed) => {
                 Self::Instance { unhashed, name, place }
