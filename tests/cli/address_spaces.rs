@@ -178,3 +178,24 @@ fn among_hundreds_of_mappings_each_sample_has_the_one_of_its_moment() {
     }
     assert_eq!(scene.profile().functions(""), [("new", 100), ("old", 500)]);
 }
+
+#[test]
+fn a_space_outlasts_its_main_thread_for_as_long_as_anything_can_be_sampled_in_it() {
+    const SECOND: u64 = 1_000_000_000;
+    let mut scene = Scene::new();
+    let app = scene.launch_with(&["leaving", "surviving", "reborn"]);
+    let others = [300, 400].map(Thread::main);
+    scene.push(APP.at(3).fork(WORKER));
+    for child in [CHILD, others[0], others[1]] {
+        scene.push(APP.at(4).fork(child));
+    }
+    scene.push(APP.at(5).exit());
+    scene.push(CHILD.at(6).exit());
+    scene.push(others[0].at(7).exit());
+    scene.push(CHILD.at(SECOND / 2).sample(app.at("leaving")).period(1));
+    scene.push(WORKER.at(SECOND).fork(CHILD));
+    scene.push(others[1].at(9 * SECOND).exit());
+    scene.push(WORKER.at(10 * SECOND).sample(app.at("surviving")).period(2));
+    scene.push(CHILD.at(10 * SECOND).sample(app.at("reborn")).period(4));
+    assert_eq!(scene.profile().functions(""), [("leaving", 1), ("surviving", 2), ("reborn", 4)]);
+}

@@ -85,6 +85,12 @@ impl<'s> Binary<'s> {
         self.files.any().map(|elf| &*elf.path)
     }
 
+    /// Gives back the memory that its mapped files take, for when little more will be asked of it.
+    pub fn release(&self) {
+        let Files { code, symbols, dwarf } = &self.files;
+        [code, symbols, dwarf].into_iter().flatten().for_each(|elf| elf.storage.release(elf.bytes));
+    }
+
     /// The build id of the file that was found.
     pub fn build_id(&self) -> Option<&'s [u8]> {
         self.files.any()?.build_id()

@@ -3,8 +3,8 @@
 use std::fs::{self, File, Metadata};
 use std::path::Path;
 
-use elsa::sync::FrozenVec;
-use memmap2::Mmap;
+use elsa::sync::{FrozenMap, FrozenVec};
+use memmap2::{Mmap, UncheckedAdvice};
 use rustix::fs::{Mode, OFlags};
 
 use crate::search::Miss;
@@ -12,7 +12,8 @@ use crate::search::Miss;
 /// Mapped files and decompressed sections. They live until this is dropped.
 #[derive(Default)]
 pub struct Storage {
-    maps: FrozenVec<Mmap>,
+    /// By their address.
+    maps: FrozenMap<usize, Box<Mmap>>,
     buffers: FrozenVec<Vec<u8>>,
 }
 
@@ -32,7 +33,16 @@ impl Storage {
         // SAFETY: another process can change the file. Every read is bounds-checked and no value is
         // trusted, so that gives wrong names at worst; a file that shrinks raises SIGBUS.
         let map = unsafe { Mmap::map(&file) }?;
-        Ok((self.maps.push_get(map), metadata))
+        Ok((self.maps.insert(map.as_ptr().addr(), Box::new(map)), metadata))
+    }
+
+    /// Gives back the pages of the file that was mapped as `bytes`. They return when they are read.
+    #[allow(unsafe_code)]
+    pub(crate) fn release(&self, bytes: &[u8]) {
+        if let Some(map) = self.maps.get(&bytes.as_ptr().addr()) {
+            // SAFETY: the map is read-only and backed by a file, so a later read finds the same bytes.
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
     }
 
     /// Keeps `bytes` for as long as the storage lives.

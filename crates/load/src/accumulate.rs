@@ -95,7 +95,14 @@ struct Accumulator {
     branches: Totals,
 }
 
+/// The stacks, samples and branches of one worker, with its own numbers for sites.
+type Part = (Vec<StackNode>, Vec<Sample>, Vec<Sample>);
+
 impl Accumulator {
+    fn finish(self) -> Part {
+        (self.stacks.into_stacks(), self.samples.finish(), self.branches.finish())
+    }
+
     #[inline]
     fn stack(&mut self, thread: ThreadId, walker: &Walker) -> StackId {
         let recent = &mut self.recent[thread.index() % RECENT_THREADS];
@@ -169,12 +176,12 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
     let machine = Machine::new(&recording, options.search, storage);
     let tracker = Tracker::new(recording, &machine, options.selection);
     let mut crew = Crew::<Accumulator>::new(tracker, &machine, options);
-    crew.run_until(u32::MAX)?;
+    crew.run()?;
 
     let (tracker, workers) = crew.parts();
+    let parts = workers.iter_mut().map(|worker| std::mem::take(&mut worker.sink).finish()).collect();
     let mut namer = Namer::new(&machine, options);
     let site_ids = namer.name_new_sites(tracker, workers.iter().map(|worker| &worker.walker.sites)).to_vec();
-    let parts = workers.iter_mut().map(|worker| std::mem::take(&mut worker.sink)).collect();
     concatenate(parts, &site_ids, &mut namer.profile);
 
     if namer.has_folded_code() {
@@ -192,30 +199,25 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
 }
 
 /// Equal stacks of different workers stay apart: a view has to merge stacks anyway, by their functions.
-fn concatenate(parts: Vec<Accumulator>, site_ids: &[Vec<SiteId>], profile: &mut Profile) {
+fn concatenate(mut parts: Vec<Part>, site_ids: &[Vec<SiteId>], profile: &mut Profile) {
     let starts: Vec<u32> = parts
         .iter()
-        .scan(0, |next, part| Some(std::mem::replace(next, *next + part.stacks.nodes().len() as u32)))
+        .scan(0, |next, part| Some(std::mem::replace(next, *next + part.0.len() as u32)))
         .collect();
-    let renumber = |((part, site_ids), start): ((Accumulator, &Vec<SiteId>), u32)| {
-        let moved =
-            |stack: u32| if stack == PrefixTree::ROOT { StackId::EMPTY } else { StackId(start + stack) };
-        let nodes = part.stacks.into_nodes().into_iter();
-        let stacks: Vec<_> = nodes
-            .map(|node| StackNode { caller: moved(node.parent), site: site_ids[node.label as usize] })
-            .collect();
-        let [samples, branches] = [part.samples, part.branches].map(|totals| {
-            let mut samples = totals.finish();
-            for sample in &mut samples {
-                sample.stack = moved(sample.stack.0);
+    parts.par_iter_mut().zip(site_ids).zip(starts).for_each(
+        |(((stacks, samples, branches), site_ids), start)| {
+            let moved =
+                |stack: StackId| if stack == StackId::EMPTY { stack } else { StackId(start + stack.0) };
+            for node in stacks {
+                *node = StackNode { caller: moved(node.caller), site: site_ids[node.site.index()] };
+            }
+            for sample in samples.iter_mut().chain(branches) {
+                sample.stack = moved(sample.stack);
                 sample.details.target =
                     sample.details.target.map(|(site, missed)| (site_ids[site.index()], missed));
             }
-            samples
-        });
-        (stacks, samples, branches)
-    };
-    let parts: Vec<_> = parts.into_par_iter().zip(site_ids).zip(starts).map(renumber).collect();
+        },
+    );
     for (stacks, samples, branches) in parts {
         append(&mut profile.stacks, stacks);
         append(&mut profile.samples, samples);
@@ -224,5 +226,9 @@ fn concatenate(parts: Vec<Accumulator>, site_ids: &[Vec<SiteId>], profile: &mut 
 }
 
 fn append<T>(all: &mut Vec<T>, mut part: Vec<T>) {
-    if all.is_empty() { *all = part } else { all.append(&mut part) }
+    if all.is_empty() {
+        return *all = part;
+    }
+    all.reserve_exact(part.len());
+    all.append(&mut part);
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use perfread_binaries::unwind::{Rule, Workspace};
-use perfread_profile::{Level, ModuleId, Profile, SiteId};
+use perfread_profile::{Level, ModuleId, Profile, Sample, SiteId};
 use perfread_recording::Header;
+use rayon::prelude::*;
 
 use crate::machine::Kind;
 use crate::name::Namer;
@@ -46,39 +47,57 @@ pub(crate) fn broken_chains(namer: &Namer, header: &Header) -> BTreeMap<(ModuleI
     if !follows_frame_pointers.contains(&true) {
         return broken;
     }
-    let ends = profile.fold_stacks(End::Unseen, |end, site| extend(namer, end, site));
-    let (mut workspace, mut verdicts) = (Workspace::default(), HashMap::default());
-    for sample in profile.samples.iter().filter(|it| follows_frame_pointers[usize::from(it.event)]) {
-        if let Some(&End::At(end)) = ends.get(sample.stack.index())
-            && *verdicts.entry(end).or_insert_with(|| lacks_frame_record(namer, end, &mut workspace))
-        {
-            let leaf = profile[profile[sample.stack].site].module;
-            *broken.entry((leaf, profile[end].module)).or_default() += sample.weight.samples;
+    let roles: Vec<_> =
+        (0..profile.sites.len() as u32).into_par_iter().map(|site| role(namer, SiteId(site))).collect();
+    let ends = profile.fold_stacks(End::Unseen, |end, site| match (end, roles[site.index()]) {
+        (End::Unseen, Role::Outermost) => End::Settled,
+        (End::Unseen, Role::Named | Role::Unnamed) => End::At(site),
+        // A caller without a name is most often the start-up code of a stripped libc.
+        (End::At(outer), role) if role != Role::Junk && roles[outer.index()] == Role::Unnamed => End::Settled,
+        _ => end,
+    });
+    let count = |mut counts: HashMap<(SiteId, ModuleId), u64>, sample: &Sample| {
+        let end =
+            ends.get(sample.stack.index()).filter(|_| follows_frame_pointers[usize::from(sample.event)]);
+        if let Some(&End::At(end)) = end {
+            *counts.entry((end, profile[profile[sample.stack].site].module)).or_default() +=
+                sample.weight.samples;
         }
+        counts
+    };
+    let pieces =
+        profile.samples.par_chunks(profile.samples.len().div_ceil(rayon::current_num_threads()).max(1));
+    let broken_in = |samples: &[Sample]| {
+        let (mut counts, mut workspace) =
+            (samples.iter().fold(HashMap::default(), count), Workspace::default());
+        counts.retain(|&(end, _), _| lacks_frame_record(namer, end, &mut workspace));
+        counts
+    };
+    for ((end, leaf), samples) in pieces.map(broken_in).collect::<Vec<_>>().into_iter().flatten() {
+        *broken.entry((leaf, profile[end].module)).or_default() += samples;
     }
     broken
 }
 
-/// The end of a chain that ends at `end`, once `site` is added as its leaf.
-fn extend(namer: &Namer, end: End, site: SiteId) -> End {
+/// What a site means for the end of a chain.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// It is no user code.
+    Junk,
+    Outermost,
+    Named,
+    Unnamed,
+}
+
+fn role(namer: &Namer, site: SiteId) -> Role {
     let profile: &Profile = &namer.profile;
-    let function = |site| &profile[profile.host_of(site)];
-    let is_user_code = || {
-        let module = &namer.modules[profile[site].module.index()].module;
-        module.level == Level::User && module.kind != Kind::Nameless
-    };
-    match end {
-        End::Unseen if site.index() < MARKERS => End::Settled,
-        End::Unseen if is_user_code() => {
-            if ENTRY_POINTS.contains(&&*function(site).name) {
-                End::Settled
-            } else {
-                End::At(site)
-            }
-        }
-        // A caller without a name is most often the start-up code of a stripped libc.
-        End::At(outer) if function(outer).is_unresolved() && is_user_code() => End::Settled,
-        _ => end,
+    let module = &namer.modules[profile[site].module.index()].module;
+    match &profile[profile.host_of(site)] {
+        _ if site.index() < MARKERS => Role::Outermost,
+        _ if module.level != Level::User || module.kind == Kind::Nameless => Role::Junk,
+        function if function.is_unresolved() => Role::Unnamed,
+        function if ENTRY_POINTS.contains(&&*function.name) => Role::Outermost,
+        _ => Role::Named,
     }
 }
 

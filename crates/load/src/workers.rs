@@ -116,6 +116,14 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
         (self.tracker.get_mut().unwrap_or_else(PoisonError::into_inner), &mut self.workers)
     }
 
+    /// Works to the end of the recording, and makes room for what comes next.
+    pub fn run(&mut self) -> Result<(), Error> {
+        self.run_until(u32::MAX)?;
+        self.tracker.get_mut().unwrap_or_else(PoisonError::into_inner).finish();
+        self.workers.iter_mut().for_each(|worker| worker.walker.sites.finish());
+        Ok(())
+    }
+
     /// Works until the batch numbered `end` is next. Tells whether the recording has more.
     pub fn run_until(&mut self, end: u32) -> Result<bool, Error> {
         let has_ended = AtomicBool::new(false);

@@ -18,14 +18,6 @@ impl<T> Default for Numbering<T> {
 }
 
 impl<T: Clone + Eq + Hash> Numbering<T> {
-    /// An empty numbering with room for this many values.
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self {
-            values: Vec::with_capacity(capacity),
-            numbers: HashMap::with_capacity_and_hasher(capacity, Default::default()),
-        }
-    }
-
     /// The number of `value`.
     #[inline]
     pub fn number(&mut self, value: T) -> u32 {
@@ -33,5 +25,41 @@ impl<T: Clone + Eq + Hash> Numbering<T> {
             self.values.push(value.clone());
             self.values.len() as u32 - 1
         })
+    }
+}
+
+/// A [`Numbering`] of values that nearly always differ in a small index, which then spares the hashing.
+pub(crate) struct IndexedNumbering<T> {
+    pub values: Vec<T>,
+    /// For each index, the number of its first value.
+    firsts: Vec<u32>,
+    others: HashMap<T, u32>,
+}
+
+impl<T: Clone + Eq + Hash> IndexedNumbering<T> {
+    pub fn new(indexes: usize, capacity: usize) -> Self {
+        Self {
+            values: Vec::with_capacity(capacity),
+            firsts: vec![u32::MAX; indexes],
+            others: HashMap::default(),
+        }
+    }
+
+    /// The number of `value`. Equal values must come with equal indexes; those out of range are hashed.
+    #[inline]
+    pub fn number(&mut self, index: usize, value: T) -> u32 {
+        let fresh = self.values.len() as u32;
+        let number = match self.firsts.get_mut(index) {
+            Some(first @ &mut u32::MAX) => {
+                *first = fresh;
+                fresh
+            }
+            Some(&mut first) if self.values[first as usize] == value => first,
+            _ => *self.others.entry(value.clone()).or_insert(fresh),
+        };
+        if number == fresh {
+            self.values.push(value);
+        }
+        number
     }
 }

@@ -170,6 +170,7 @@ impl Recording {
                 None if self.advance()? => {}
                 None => {
                     self.waiting.give_up(&mut self.chunks, &mut batch);
+                    (self.held, self.ready) = Default::default();
                     break;
                 }
             }

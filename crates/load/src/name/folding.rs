@@ -47,7 +47,7 @@ impl<'s> Namer<'_, 's> {
     /// The site to use for `callee` below `caller`. If it is a new one, it waits for [`Self::name_pending`].
     #[inline]
     pub fn as_called_from(&mut self, caller: SiteId, callee: SiteId, tracker: &Tracker<'_, 's>) -> SiteId {
-        let Some(start) = self.folded[callee.index()] else { return callee };
+        let Some(&start) = self.folded.get(&callee) else { return callee };
         if let Some(&known) = self.resolved_calls.get(&(caller, callee)) {
             return known;
         }
@@ -67,7 +67,8 @@ impl<'s> Namer<'_, 's> {
     ) -> Option<u32> {
         // A folded caller's DWARF describes only one of its functions.
         let key = self.keys[caller.index()];
-        if self.folded.get(caller.index())?.is_some() || key.variant != 0 {
+        if caller.index() >= self.profile.sites.len() || self.folded.contains_key(&caller) || key.variant != 0
+        {
             return None;
         }
         let binary = self.machine.binary(&tracker.modules.all[key.module as usize])?;

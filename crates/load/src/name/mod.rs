@@ -9,7 +9,8 @@ use foldhash::HashMap;
 use perfread_binaries::Position;
 use perfread_profile::names::distinguishing_ends;
 use perfread_profile::{
-    Cut, Event, FileId, Function, FunctionId, Line, ModuleId, Profile, Site, SiteFrame, SiteId, SourceFile,
+    Cut, Event, FileId, Function, FunctionId, FunctionKind, Line, ModuleId, Profile, Site, SiteFrame, SiteId,
+    SourceFile,
 };
 use perfread_recording::{Header, SampleFormat};
 use rayon::prelude::*;
@@ -17,7 +18,7 @@ use rayon::prelude::*;
 pub(crate) use module::ModuleNamer;
 use module::NamedSite;
 
-use crate::machine::Machine;
+use crate::machine::{Kind, Machine};
 use crate::options::Options;
 use crate::track::Tracker;
 use crate::walk::{MARKERS, SiteKey, Sites};
@@ -35,8 +36,8 @@ pub(crate) struct Namer<'m, 's> {
     pub modules: Vec<ModuleNamer<'s>>,
     pub module_ids: HashMap<u32, ModuleId>,
     file_ids: HashMap<&'s str, FileId>,
-    /// By site: where its symbol starts, if that holds several functions.
-    folded: Vec<Option<u64>>,
+    /// The sites whose symbol holds several functions, with its start.
+    folded: HashMap<SiteId, u64>,
     /// The site that a folded one becomes under a caller.
     resolved_calls: HashMap<(SiteId, SiteId), SiteId>,
 }
@@ -53,7 +54,7 @@ impl<'m, 's> Namer<'m, 's> {
             modules: Vec::new(),
             module_ids: HashMap::default(),
             file_ids: HashMap::default(),
-            folded: vec![None; MARKERS],
+            folded: HashMap::default(),
             resolved_calls: HashMap::default(),
         }
     }
@@ -85,10 +86,17 @@ impl<'m, 's> Namer<'m, 's> {
             runs.extend(new.chunk_by(|a, b| a == b).map(|run| (run[0], worker, run.len())));
         }
         runs.sort_unstable();
-        self.ids.reserve(runs.iter().map(|run| run.2).sum::<usize>() / workers.len());
+        let standing =
+            |sites: &&Sites| sites.stand_ins.iter().zip(0..).filter(|&(&site, own)| site == own).count();
+        if self.ids.is_empty() {
+            self.ids.reserve(workers.iter().map(standing).sum());
+            self.keys.reserve(self.ids.capacity());
+        }
         for (_, worker, count) in runs {
             for &site in &workers[worker].stand_ins[self.ids_of_workers[worker].len()..][..count] {
-                let id = self.number(workers[worker].keys[site as usize]);
+                let is_final = |_: &SiteId| workers[worker].stand_ins[site as usize] == site;
+                let known = self.ids_of_workers[worker].get(site as usize).copied().filter(is_final);
+                let id = known.unwrap_or_else(|| self.number(workers[worker].keys[site as usize]));
                 self.ids_of_workers[worker].push(id);
             }
         }
@@ -129,15 +137,23 @@ impl<'m, 's> Namer<'m, 's> {
         let generated = &tracker.modules;
         work.into_iter().par_bridge().for_each(|((namer, sites), description)| {
             sites.sort_unstable_by_key(|(key, _)| (key.offset, key.variant));
-            namer.name(sites, &description.name, machine, generated, needs);
+            if namer.module.kind != Kind::Nameless {
+                namer.name(sites, &description.name, machine, generated, needs);
+            }
         });
 
         self.profile.sites.resize(self.keys.len(), Site::default());
-        self.folded.resize(self.keys.len(), None);
-        self.profile.functions.reserve(self.keys.len() - first);
+        let new_functions = |(namer, sites): (&ModuleNamer, &Vec<_>)| match namer.module.kind {
+            Kind::Nameless => sites.len(),
+            _ => namer.new_function_count(),
+        };
+        self.profile.functions.reserve(self.modules.iter().zip(&pending).map(new_functions).sum::<usize>());
         let known_files = self.profile.files.len();
         for (index, sites) in pending.iter().enumerate().filter(|(_, sites)| !sites.is_empty()) {
-            self.take_names(ModuleId(index as u32), sites);
+            match self.modules[index].module.kind {
+                Kind::Nameless => self.name_by_address(ModuleId(index as u32), sites, first),
+                _ => self.take_names(ModuleId(index as u32), sites),
+            }
         }
         if self.profile.files.len() > known_files {
             self.profile.name_files();
@@ -150,6 +166,26 @@ impl<'m, 's> Namer<'m, 's> {
             FileId(self.profile.files.len() as u32 - 1)
         });
         Line { file, number: position.line }
+    }
+
+    /// Junk in recorded chains can make more such sites than of any other kind. Those before `first` have names.
+    fn name_by_address(&mut self, module: ModuleId, sites: &[(SiteKey, SiteId)], first: usize) {
+        let (profile, mut offsets) = (&mut self.profile, Vec::with_capacity(sites.len()));
+        profile.frames.reserve(sites.len());
+        for &(key, id) in sites {
+            let twin =
+                (first > MARKERS).then(|| self.ids.get(&SiteKey { is_detached: !key.is_detached, ..key }));
+            let known = twin.flatten().filter(|twin| twin.index() < first).map(|&twin| profile.host_of(twin));
+            offsets.extend((known.is_none() && offsets.last() != Some(&key.offset)).then_some(key.offset));
+            let function = known.unwrap_or(FunctionId((profile.functions.len() + offsets.len() - 1) as u32));
+            let (frame, SiteKey { offset, is_detached, .. }) = (profile.frames.len() as u32, key);
+            profile.frames.push(SiteFrame { function, line: None });
+            let frames = frame..frame + 1;
+            profile.sites[id.index()] =
+                Site { module, address: offset, offset, symbol_offset: 0, frames, is_detached };
+        }
+        let unnamed = |offset| Function { module, ..Function::unnamed(FunctionKind::Address, offset, "") };
+        profile.functions.par_extend(offsets.into_par_iter().with_min_len(1024).map(unnamed));
     }
 
     fn take_names(&mut self, module: ModuleId, sites: &[(SiteKey, SiteId)]) {
@@ -182,7 +218,7 @@ impl<'m, 's> Namer<'m, 's> {
                 frames,
                 is_detached: key.is_detached,
             };
-            self.folded[id.index()] = folded;
+            self.folded.extend(folded.map(|start| (id, start)));
         }
     }
 

@@ -98,6 +98,10 @@ impl<'s> ModuleNamer<'s> {
         (std::mem::take(&mut self.new_functions), std::mem::take(&mut self.named))
     }
 
+    pub(super) fn new_function_count(&self) -> usize {
+        self.new_functions.len() + self.new_unnamed.len()
+    }
+
     /// What the profile calls the function of a [`NamedSite`]'s frame.
     pub(super) fn function_id(&self, index: u32) -> FunctionId {
         match index.checked_sub(FIRST_UNNAMED) {
@@ -204,6 +208,7 @@ impl<'s> ModuleNamer<'s> {
             )
         });
         (self.new_functions, self.named) = (new_functions.collect(), named);
+        binary.filter(|_| !self.naming.streaming).inspect(|binary| binary.release());
     }
 
     fn new_symbols(

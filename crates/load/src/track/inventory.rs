@@ -55,6 +55,7 @@ pub fn inventory(recording: Recording) -> Result<Inventory, Error> {
     let (search, storage, selection) = (Search::default(), Storage::default(), Selection::default());
     let machine = Machine::new(&recording, &search, &storage);
     let mut tracker = Tracker::new(recording, &machine, &selection);
+    tracker.forgets = false;
     let mut samples = Vec::new();
     while let Some(job) = tracker.next_job()? {
         samples.resize(job.batch.header().events.len(), 0);

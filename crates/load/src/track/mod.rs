@@ -7,6 +7,7 @@ mod modules;
 mod space;
 mod threads;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -20,6 +21,9 @@ pub(crate) use space::{Mapped, Space};
 use threads::Threads;
 
 use crate::machine::{Kind, Machine};
+
+/// A process is still sampled on its way out, in the kernel, so its space is kept this long after its last exit.
+const LINGER_NANOSECONDS: u64 = 1_000_000_000;
 
 /// What the samples of one thread need to know, for as long as nothing changes.
 pub(crate) struct Context<'s> {
@@ -56,6 +60,9 @@ struct Process<'s> {
     /// The functions of its jitdump that have yet to appear, latest first.
     upcoming: Vec<JitCode<'s>>,
     jitdump: Option<String>,
+    /// Set if it was seen to start and has had one thread since, so that this one's exit is its end.
+    is_single: bool,
+    end: Option<u64>,
 }
 
 /// What is known of the jitdump of a process.
@@ -74,6 +81,10 @@ pub(crate) struct Tracker<'m, 's> {
     pub modules: Modules<'s>,
     pub threads: Threads,
     processes: HashMap<i32, Process<'s>>,
+    /// The time and the id of each process that has ended lately.
+    ended: VecDeque<(u64, i32)>,
+    /// Whether processes are forgotten once they have ended.
+    forgets: bool,
     kernel: Space<'s>,
     pub jitdumps: HashMap<i32, JitDumpState>,
     /// The last value of each counter, by its id and, if it is inherited, its thread.
@@ -97,6 +108,8 @@ impl<'m, 's> Tracker<'m, 's> {
             modules: Modules::new(),
             threads: Threads::new(),
             processes: HashMap::default(),
+            ended: VecDeque::new(),
+            forgets: true,
             kernel: Space::default(),
             jitdumps: HashMap::default(),
             counters: HashMap::default(),
@@ -120,7 +133,7 @@ impl<'m, 's> Tracker<'m, 's> {
         for (index, envelope) in batch.envelopes().iter().enumerate() {
             if !envelope.is_sample() {
                 match batch.record(index) {
-                    Some(record) => self.apply(record),
+                    Some(record) => self.apply(record, envelope.time),
                     None => self.malformed += 1,
                 }
                 continue;
@@ -199,22 +212,27 @@ impl<'m, 's> Tracker<'m, 's> {
         space
     }
 
-    fn apply(&mut self, record: Record) {
+    fn apply(&mut self, record: Record, time: u64) {
         match record {
             Record::Map(mapping) => self.map(&mapping),
             Record::Comm { pid, tid, name, is_exec } => {
                 self.threads.rename(pid, tid, &name);
                 if is_exec {
-                    let old = self.processes.remove(&pid).map(|process| process.space.mapped);
-                    self.change(Some(pid)).before_exec = old;
+                    // An exec ends all other threads.
+                    let old = self.processes.insert(pid, Process { is_single: true, ..Process::default() });
+                    self.change(Some(pid)).before_exec = old.map(|process| process.space.mapped);
                 }
             }
             Record::Fork { pid, tid, parent_pid, parent_tid, is_made_up } => {
                 self.threads.fork(pid, tid, parent_tid);
                 if pid != parent_pid && !is_made_up {
                     let space = self.processes.get(&parent_pid).map(|parent| parent.space.clone());
-                    self.processes
-                        .insert(pid, Process { space: space.unwrap_or_default(), ..Process::default() });
+                    self.processes.insert(
+                        pid,
+                        Process { space: space.unwrap_or_default(), is_single: true, ..Process::default() },
+                    );
+                } else if let Some(process) = self.processes.get_mut(&pid) {
+                    process.is_single = false;
                 }
             }
             Record::KernelSymbol { start, length, name, is_removed } => {
@@ -234,10 +252,33 @@ impl<'m, 's> Tracker<'m, 's> {
                 }
                 return;
             }
-            // A thread is still sampled on its way out, so it keeps its name and its space.
+            Record::Exit { pid, tid } if pid == tid => return self.note_exit(pid, time),
             Record::Exit { .. } | Record::LostSamples { .. } | Record::Other => return,
         }
         self.epoch += 1;
+    }
+
+    /// Forgets the processes that ended a while ago, so that memory does not grow with their number.
+    fn note_exit(&mut self, pid: i32, time: u64) {
+        // A lost record may have started a thread.
+        let is_sure = self.forgets && self.lost.chunks == 0;
+        if let Some(process) = self.processes.get_mut(&pid).filter(|process| process.is_single && is_sure) {
+            process.end = Some(time);
+            self.ended.push_back((time, pid));
+        }
+        while let Some((end, pid)) =
+            self.ended.pop_front_if(|(end, _)| time.saturating_sub(*end) > LINGER_NANOSECONDS)
+        {
+            // The id may belong to a new process by now.
+            if self.processes.get(&pid).is_some_and(|process| process.end == Some(end)) {
+                self.processes.remove(&pid);
+            }
+        }
+    }
+
+    /// Frees what only further samples would need.
+    pub fn finish(&mut self) {
+        self.processes = HashMap::default();
     }
 
     fn kernel_symbol(&mut self, start: u64, end: u64, name: &str, is_removed: bool) {

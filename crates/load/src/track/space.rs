@@ -21,6 +21,16 @@ pub(crate) struct Mapped<'s> {
     pub details: (u32, u32, u64),
 }
 
+impl Mapped<'_> {
+    fn part_below(&self, end: u64) -> Option<Self> {
+        (self.start < end).then(|| Self { end, ..self.clone() })
+    }
+
+    fn part_from(&self, start: u64) -> Option<Self> {
+        (start < self.end).then(|| Self { start, ..self.clone() })
+    }
+}
+
 /// Disjoint ranges, by their end.
 #[derive(Clone, Default)]
 struct Tree<'s>(RedBlackTreeMapSync<u64, Mapped<'s>>);
@@ -34,39 +44,48 @@ impl<'s> Tree<'s> {
         self.first_ending_after(address).filter(|mapped| mapped.start <= address)
     }
 
-    /// Unmaps a range. The uncovered parts of older mappings survive.
     fn remove(&mut self, start: u64, end: u64) {
         while let Some(old) =
             self.first_ending_after(start).filter(|old| old.start < end && start < end).cloned()
         {
             self.0.remove_mut(&old.end);
-            if old.start < start {
-                self.0.insert_mut(start, Mapped { end: start, ..old.clone() });
-            }
-            if end < old.end {
-                self.0.insert_mut(old.end, Mapped { start: end, ..old });
-            }
+            let rest = [old.part_below(start), old.part_from(end)];
+            rest.into_iter().flatten().for_each(|part| self.0.insert_mut(part.end, part));
         }
     }
 }
 
-/// Disjoint ranges. A change after a copy duplicates a path of a tree, so new ranges gather in a shallow one.
+/// Disjoint ranges. Most processes have so few that a sorted list is quickest to search and to copy.
+/// Beyond that they settle in a tree, of which a change after a copy duplicates only a path.
 #[derive(Clone, Default)]
 pub(crate) struct Ranges<'s> {
-    recent: Tree<'s>,
-    settled: Tree<'s>,
+    recent: Arc<Vec<Mapped<'s>>>,
+    settled: Option<Tree<'s>>,
 }
 
 impl<'s> Ranges<'s> {
     const SETTLE_AT: usize = 64;
 
-    fn get(&self, address: u64) -> Option<&Mapped<'s>> {
-        self.recent.get(address).or_else(|| self.settled.get(address))
+    fn first_ending_after(&self, address: u64) -> usize {
+        self.recent.partition_point(|mapped| mapped.end <= address)
     }
 
+    #[inline]
+    fn get(&self, address: u64) -> Option<&Mapped<'s>> {
+        let recent = self.recent.get(self.first_ending_after(address));
+        recent.filter(|mapped| mapped.start <= address).or_else(|| self.settled.as_ref()?.get(address))
+    }
+
+    /// Unmaps a range. The uncovered parts of older mappings survive.
     pub fn remove(&mut self, start: u64, end: u64) {
-        self.recent.remove(start, end);
-        self.settled.remove(start, end);
+        let covered =
+            self.first_ending_after(start)..self.recent.partition_point(|mapped| mapped.start < end);
+        if start < end && !covered.is_empty() {
+            let (first, last) = (&self.recent[covered.start], &self.recent[covered.end - 1]);
+            let rest = [first.part_below(start), last.part_from(end)];
+            Arc::make_mut(&mut self.recent).splice(covered, rest.into_iter().flatten());
+        }
+        self.settled.iter_mut().for_each(|tree| tree.remove(start, end));
     }
 
     pub fn insert(&mut self, mapped: Mapped<'s>) {
@@ -74,23 +93,26 @@ impl<'s> Ranges<'s> {
             return;
         }
         self.remove(mapped.start, mapped.end);
-        self.recent.0.insert_mut(mapped.end, mapped);
-        if self.recent.0.size() >= Self::SETTLE_AT {
-            for mapped in std::mem::take(&mut self.recent).0.values() {
-                self.settled.0.insert_mut(mapped.end, mapped.clone());
-            }
+        let position = self.first_ending_after(mapped.start);
+        let recent = Arc::make_mut(&mut self.recent);
+        recent.insert(position, mapped);
+        if recent.len() >= Self::SETTLE_AT {
+            let settled = self.settled.get_or_insert_default();
+            recent.drain(..).for_each(|mapped| settled.0.insert_mut(mapped.end, mapped));
         }
     }
 
     /// In the order of their addresses.
     pub fn iter(&self) -> impl Iterator<Item = &Mapped<'s>> {
-        let mut all: Vec<_> = self.settled.0.values().chain(self.recent.0.values()).collect();
+        let mut all: Vec<_> =
+            self.settled.iter().flat_map(|tree| tree.0.values()).chain(&*self.recent).collect();
         all.sort_by_key(|mapped| mapped.end);
         all.into_iter()
     }
 
     fn end(&self) -> Option<u64> {
-        [&self.recent, &self.settled].into_iter().filter_map(|tree| Some(*tree.0.last()?.0)).max()
+        let settled = self.settled.as_ref().and_then(|tree| Some(*tree.0.last()?.0));
+        settled.max(self.recent.last().map(|mapped| mapped.end))
     }
 }
 

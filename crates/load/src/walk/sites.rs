@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
-use hashbrown::hash_table::{Entry, HashTable};
+use hashbrown::HashTable;
 use perfread_binaries::Binary;
 use perfread_binaries::unwind::{Architecture, Row, Rule, Workspace};
 use perfread_profile::{Cut, Level};
 
 use crate::machine::{Kind, Machine, Module};
 use crate::options::Needs;
-use crate::track::{Mapped, Space, unmapped_module};
+use crate::track::{Space, unmapped_module};
 
 const CACHE_BITS: u32 = 14;
 /// The first sites stand for the causes of a cut.
@@ -26,6 +26,19 @@ pub(crate) struct SiteKey {
     pub variant: u32,
     pub offset: u64,
     pub is_detached: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Numbered {
+    key: (u64, u32, u32),
+    site: u32,
+    stand_in: u32,
+}
+
+impl SiteKey {
+    fn packed(self) -> (u64, u32, u32) {
+        (self.offset, self.module << 1 | u32::from(self.is_detached), self.variant)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,10 +76,9 @@ impl Found {
 pub(crate) struct Sites<'m, 's> {
     pub machine: &'m Machine<'s>,
     cache: Box<[Cached; 1 << CACHE_BITS]>,
-    /// The mapping last found in a space, which the next miss is usually in too.
-    latest: Option<(u32, Mapped<'s>)>,
     needs_only_names: bool,
-    ids: HashTable<u32>,
+    /// Whole entries, so that a lookup waits for memory only once.
+    ids: HashTable<Numbered>,
     /// For each site, the one that goes into stacks.
     pub stand_ins: Vec<u32>,
     pub keys: Vec<SiteKey>,
@@ -86,7 +98,6 @@ impl<'m, 's> Sites<'m, 's> {
         Self {
             machine,
             cache,
-            latest: None,
             needs_only_names: !(needs.addresses || needs.lines),
             ids: HashTable::new(),
             stand_ins: (0..MARKERS as u32).collect(),
@@ -119,21 +130,13 @@ impl<'m, 's> Sites<'m, 's> {
     #[inline(never)]
     fn look_up(&mut self, space: &Space<'s>, level: Level, address: u64, is_return: bool) -> Found {
         let inside = address.saturating_sub(is_return.into());
-        let is_simple = space.generated.is_none() && space.before_exec.is_none();
-        let is_latest = |(version, mapped): &(u32, Mapped)| {
-            *version == space.version && (mapped.start..mapped.end).contains(&inside)
+        let Some(mapped) = space.get(inside) else {
+            let site = self.unmapped(level, address);
+            return Found { stand_in: site, tagged: site | Found::NO_CODE };
         };
-        if !(is_simple && self.latest.as_ref().is_some_and(is_latest)) {
-            let Some(mapped) = space.get(inside) else {
-                let site = self.unmapped(level, address);
-                return Found { stand_in: site, tagged: site | Found::NO_CODE };
-            };
-            let index = mapped.module.index as usize;
-            self.modules.resize(self.modules.len().max(index + 1), None);
-            self.modules[index].get_or_insert_with(|| mapped.module.clone());
-            self.latest = Some((space.version, mapped.clone()));
-        }
-        let Some((_, mapped)) = &self.latest else { unreachable!("set above") };
+        let index = mapped.module.index as usize;
+        self.modules.resize(self.modules.len().max(index + 1), None);
+        self.modules[index].get_or_insert_with(|| mapped.module.clone());
         let flag = if mapped.is_executable { 0 } else { Found::NO_CODE };
         let key = SiteKey {
             module: mapped.module.index,
@@ -141,37 +144,44 @@ impl<'m, 's> Sites<'m, 's> {
             offset: inside.wrapping_sub(mapped.bias),
             is_detached: false,
         };
-        let site = self.number(key);
-        Found { stand_in: self.stand_ins[site as usize], tagged: site | flag }
+        let Numbered { site, stand_in, .. } = self.number(key);
+        Found { stand_in, tagged: site | flag }
     }
 
     pub fn unmapped(&mut self, level: Level, address: u64) -> u32 {
-        self.number(SiteKey { module: unmapped_module(level), offset: address, ..SiteKey::default() })
+        self.number(SiteKey { module: unmapped_module(level), offset: address, ..SiteKey::default() }).site
     }
 
     /// The same place, as a sampled address that its chain does not start with.
     pub fn detached(&mut self, site: u32) -> u32 {
-        self.number(SiteKey { is_detached: true, ..self.keys[site as usize] })
+        self.number(SiteKey { is_detached: true, ..self.keys[site as usize] }).site
     }
 
-    fn number(&mut self, key: SiteKey) -> u32 {
-        let hash =
-            |key: &SiteKey| FixedState::default().hash_one((key.offset, key.module ^ key.variant << 16));
-        let keys = &self.keys;
-        let entry =
-            self.ids.entry(hash(&key), |&id| keys[id as usize] == key, |&id| hash(&keys[id as usize]));
-        let site = match entry {
-            Entry::Occupied(known) => return *known.get(),
-            Entry::Vacant(vacant) => *vacant.insert(keys.len() as u32).get(),
+    fn number(&mut self, key: SiteKey) -> Numbered {
+        let hash = |(offset, module, variant): (u64, u32, u32)| {
+            FixedState::default().hash_one((offset, module ^ variant << 16))
         };
+        let packed = key.packed();
+        if let Some(known) = self.ids.find(hash(packed), |known| known.key == packed) {
+            return *known;
+        }
+        let site = self.keys.len() as u32;
         self.keys.push(key);
         self.first_job.push(self.job);
         self.rules.push(None);
         self.stand_ins.push(site);
-        if let Some(offset) = self.function_start(key).filter(|&start| start != key.offset) {
-            self.stand_ins[site as usize] = self.number(SiteKey { offset, ..key });
-        }
-        site
+        let start = self.function_start(key).filter(|&start| start != key.offset);
+        let stand_in = start.map_or(site, |offset| self.number(SiteKey { offset, ..key }).site);
+        self.stand_ins[site as usize] = stand_in;
+        *self
+            .ids
+            .insert_unique(hash(packed), Numbered { key: packed, site, stand_in }, |known| hash(known.key))
+            .get()
+    }
+
+    /// Frees what only further samples would need.
+    pub fn finish(&mut self) {
+        (self.ids, self.rules, self.rows) = Default::default();
     }
 
     /// The lowest offset from which everything up to the site has the same names, if only names are needed.

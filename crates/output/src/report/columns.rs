@@ -153,12 +153,18 @@ impl<'a> Grid<'a> {
         let fit = |(index, &column): (usize, &Column)| match (column, layout.widths.get(index)) {
             (Column::Key(_), Some(&width @ 1..)) => (column, width, true),
             (Column::Key(key), _) => {
-                let width = |text: &mut String, row: &Row| {
+                let at = view.query.keys.iter().position(|known| *known == key).unwrap_or_default();
+                let width = |(text, last): &mut (String, Option<u64>), row: &Row| {
+                    // Only a function's cell has marks that depend on the row.
+                    if !key.is_of_functions() && last.replace(row.values[at]) == Some(row.values[at]) {
+                        return 0;
+                    }
                     text.clear();
                     push_key(text, view, layout, key, row);
                     text.chars().count()
                 };
-                let widest = section.rows.par_iter().with_min_len(2048).map_init(String::new, width).max();
+                let widest =
+                    section.rows.par_iter().with_min_len(2048).map_init(Default::default, width).max();
                 (column, widest.unwrap_or(0).max(column.least_width()), false)
             }
             (_, width) => {

@@ -2,7 +2,7 @@
 
 use super::keys::Key;
 use crate::model::{FunctionId, Line, Profile, Site, SiteId};
-use crate::numbering::Numbering;
+use crate::numbering::IndexedNumbering;
 use crate::query::Query;
 
 const SEVERAL: u32 = u32::MAX;
@@ -49,21 +49,25 @@ impl Frames {
         let rows_of_host = by_place && !query.self_to_inlined;
         let has_lines = query.needs_lines();
 
-        let mut frames = Numbering::with_capacity(profile.functions.len());
+        let functions = profile.functions.len();
+        let mut frames = IndexedNumbering::new(2 * functions, functions + functions / 8);
         let plain =
             |function| Frame { function, row_function: function, line: None, offset: 0, is_inlined: false };
-        let hidden = frames.number(plain(FunctionId::HIDDEN));
+        let hidden = frames.number(2 * FunctionId::HIDDEN.index(), plain(FunctionId::HIDDEN));
         let mut of_site_frame = vec![hidden; profile.frames.len()];
         for (index, site) in profile.sites.iter().enumerate() {
             let site_frames = profile.frames_of(SiteId(index as u32));
             for (depth, frame) in site_frames.iter().enumerate() {
-                of_site_frame[site.frames.start as usize + depth] = frames.number(Frame {
-                    function: frame.function,
-                    row_function: if rows_of_host { site_frames[0].function } else { frame.function },
-                    line: frame.line.filter(|_| has_lines),
-                    offset: if by_address { site.address } else { 0 },
-                    is_inlined: depth > 0,
-                });
+                of_site_frame[site.frames.start as usize + depth] = frames.number(
+                    2 * frame.function.index() + depth.min(1),
+                    Frame {
+                        function: frame.function,
+                        row_function: if rows_of_host { site_frames[0].function } else { frame.function },
+                        line: frame.line.filter(|_| has_lines),
+                        offset: if by_address { site.address } else { 0 },
+                        is_inlined: depth > 0,
+                    },
+                );
             }
         }
 
@@ -76,13 +80,14 @@ impl Frames {
         };
         let only_frame = profile.sites.iter().map(only).collect();
 
-        let mut nodes = Numbering::with_capacity(frames.values.len());
+        let mut nodes = IndexedNumbering::new(functions, functions);
         let node_of = |frame: &Frame| Node {
             function: frame.function,
             line: frame.line.filter(|_| query.by_line || query.graphs_by_line),
         };
-        let tagged =
-            frames.values.iter().map(|frame| nodes.number(node_of(frame)) << 1 | u32::from(frame.is_inlined));
+        let tagged = frames.values.iter().map(|frame| {
+            nodes.number(frame.function.index(), node_of(frame)) << 1 | u32::from(frame.is_inlined)
+        });
         Self {
             tagged_node: tagged.collect(),
             all: frames.values,

@@ -10,7 +10,7 @@ use super::call_tree::CallTree;
 use super::graph::{Branch, Cursor, Explorer, Follows, Graph, LeafSet, Threshold};
 use super::keys::{Cell, Key, KeyValues};
 use crate::model::{FunctionId, FunctionKind, Level, Weight};
-use crate::numbering::Numbering;
+use crate::numbering::IndexedNumbering;
 use crate::query::Order;
 
 const NO_ROW: u32 = u32::MAX;
@@ -108,9 +108,10 @@ impl View<'_> {
     fn frame_keys(&self) -> FrameKeys {
         let Self { profile, query, frames, .. } = self;
         let shows_markers = query.keys.iter().any(|key| key.is_of_functions());
+        let has_function = query.keys.iter().any(|key| key.is_of_functions() && key.is_of_frames());
         let accepts_module: Vec<_> =
             profile.modules.iter().map(|module| query.rows.accepts_module(module)).collect();
-        let mut keys = Numbering::with_capacity(frames.all.len());
+        let mut keys = IndexedNumbering::new(profile.functions.len(), frames.all.len());
         let of_frame = frames.all.iter().zip(0..).map(|(frame, index)| {
             let function = &profile[frame.row_function];
             let is_cut = function.kind == FunctionKind::Marker && frame.function != FunctionId::HIDDEN;
@@ -121,7 +122,8 @@ impl View<'_> {
                 return NO_ROW;
             }
             let value = |&key| self.lookup.of_frame(key, profile, query, frame, frames.node_index(index));
-            keys.number(query.keys.iter().map(value).collect::<KeyValues>())
+            let index = if has_function { frame.row_function.index() } else { usize::MAX };
+            keys.number(index, query.keys.iter().map(value).collect::<KeyValues>())
         });
         FrameKeys { of_frame: of_frame.collect(), values: keys.values }
     }
@@ -152,18 +154,14 @@ impl View<'_> {
             });
         }
         let callers_first = options.graphs.is_none_or(|graphs| graphs.order == Order::Caller);
-        let ranks: Vec<_> =
-            (0..self.query.keys.len()).into_par_iter().map(|column| self.ranks(&rows, column)).collect();
+        let ranks = self.ranks(&rows);
         let place = |(index, row): (usize, &Row)| {
             let depth = if callers_first { !row.longest_chain } else { row.longest_chain };
-            (Reverse(row.total.period), depth, Reverse(row.own.period), index)
+            (Reverse(row.total.period), depth, Reverse(row.own.period), ranks[index], index as u32)
         };
         let mut order: Vec<_> = rows.iter().enumerate().map(place).collect();
-        let ranks_of = |index: usize| ranks.iter().map(move |ranks| ranks[index]);
-        order.par_sort_unstable_by(|a, b| {
-            (a.0, a.1, a.2).cmp(&(b.0, b.1, b.2)).then_with(|| ranks_of(a.3).cmp(ranks_of(b.3)))
-        });
-        permute(&mut rows, order.into_iter().map(|(.., index)| index).collect());
+        order.par_sort_unstable();
+        permute(&mut rows, order.into_iter().map(|(.., index)| index as usize).collect());
         self.mark_namesakes(&mut rows);
         Table { event: tree.event, total, rows, credited, keys, has_children: options.children }
     }
@@ -187,12 +185,35 @@ impl View<'_> {
         positions.into_par_iter().zip(occurrences).map(roots).collect()
     }
 
+    /// For each row, a number that orders it by its values.
+    fn ranks(&self, rows: &[Row]) -> Vec<u64> {
+        let columns: Vec<_> = (0..self.query.keys.len())
+            .into_par_iter()
+            .map(|column| self.column_ranks(rows, column))
+            .collect();
+        let (mut ranks, mut bound) = (vec![0_u64; rows.len()], 1_u64);
+        for column in columns {
+            let values = column.iter().max().map_or(1, |&last| u64::from(last) + 1);
+            if bound.checked_mul(values).is_none() {
+                let mut sorted = ranks.clone();
+                sorted.sort_unstable();
+                ranks.iter_mut().for_each(|rank| *rank = sorted.partition_point(|other| other < rank) as u64);
+                bound = rows.len() as u64;
+            }
+            ranks.iter_mut().zip(column).for_each(|(rank, own)| *rank = *rank * values + u64::from(own));
+            bound *= values;
+        }
+        ranks
+    }
+
     /// For each row, the place of its value in one column among all values there.
-    fn ranks(&self, rows: &[Row], column: usize) -> Vec<u32> {
-        let mut values = Numbering::default();
-        let numbers: Vec<_> = rows.iter().map(|row| values.number(row.values[column])).collect();
+    fn column_ranks(&self, rows: &[Row], column: usize) -> Vec<u32> {
+        let mut values = IndexedNumbering::new(self.profile.functions.len(), 0);
+        let numbers: Vec<_> =
+            rows.iter().map(|row| values.number(row.values[column] as usize, row.values[column])).collect();
         let cell = |(&value, number)| (self.cell(self.query.keys[column], value), value, number);
-        let mut sorted: Vec<(_, _, usize)> = values.values.iter().zip(0..).map(cell).collect();
+        let mut sorted: Vec<(_, _, usize)> =
+            values.values.par_iter().zip(0..values.values.len()).map(cell).collect();
         sorted.par_sort_unstable();
         let mut ranks = vec![0; sorted.len()];
         sorted.iter().zip(0..).for_each(|(&(.., number), rank)| ranks[number] = rank);
@@ -216,7 +237,7 @@ impl View<'_> {
             met_out_of_line: bool,
         }
         let mut open = vec![Open::default(); keys.values.len()];
-        let mut rows: Vec<Row> = Vec::with_capacity(keys.values.len() * 5 / 4);
+        let mut rows: Vec<Row> = Vec::with_capacity(keys.values.len() + keys.values.len() / 4);
         let (mut credited, mut credited_until) = (Weight::default(), 0);
         for (group_index, group) in (0..).zip(&tree.groups) {
             let first_row = rows.len() as u32;
