@@ -15,6 +15,7 @@ mod doctor;
 mod filters;
 mod finding_binaries;
 mod fixtures;
+mod flamegraph;
 mod formats;
 mod jit;
 mod jobs;

@@ -3,12 +3,14 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod counts;
+mod flamegraph;
 mod profile;
 mod report;
 mod sandbox;
 pub mod synthetic;
 
 pub use counts::Counts;
+pub use flamegraph::Flamegraph;
 pub use profile::{Profile, testdata};
 pub use report::{Report, Table};
 pub use sandbox::{Outcome, Sandbox};

@@ -103,3 +103,16 @@ pub fn call_tree() -> Scene {
     }
     scene
 }
+
+/// One sample for each `root;...;leaf`, with its period.
+pub fn recorded(stacks: &[(&str, u64)]) -> Profile {
+    let mut functions: Vec<_> = stacks.iter().flat_map(|(stack, _)| stack.split(';')).collect();
+    functions.sort_unstable();
+    functions.dedup();
+    let mut scene = Scene::new();
+    let app = scene.launch_with(&functions);
+    for &(stack, period) in stacks {
+        scene.push(APP.at(10).stack(&app.frames(stack)).period(period));
+    }
+    scene.profile()
+}

@@ -6,6 +6,7 @@ mod support;
 
 mod against_perf;
 mod debug_files;
+mod flamegraph;
 mod interactive;
 mod jit;
 mod linking;

@@ -2,6 +2,7 @@
 
 mod commands;
 mod destination;
+mod event_pairs;
 mod flags;
 mod gather;
 mod input;
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
     let result = match flags::parse() {
         Command::Report(flags) => commands::report::run(&flags),
         Command::Script(flags) => commands::script::run(&flags),
+        Command::Flamegraph(flags) => commands::flamegraph::run(&flags),
         Command::Diff(flags) => commands::diff::run(&flags),
         Command::Export(flags) => commands::export::run(&flags),
         Command::Doctor(flags) => commands::doctor::run(&flags),

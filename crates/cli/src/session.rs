@@ -30,8 +30,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// `paths` are the inputs that were given without `-i`.
     pub fn start(flags: &'a Shared, paths: &[PathBuf]) -> Result<Self> {
-        let inputs = Some([&flags.input[..], paths].concat()).filter(|inputs| !inputs.is_empty());
-        Self::with(flags, inputs.unwrap_or_else(|| vec!["perf.data".into()]), flags.output.as_deref())
+        Self::with(flags, flags.inputs(paths), flags.output.as_deref())
     }
 
     pub fn with(flags: &'a Shared, inputs: Vec<PathBuf>, output: Option<&Path>) -> Result<Self> {

@@ -230,8 +230,7 @@ impl Findings {
 
 pub(crate) fn lost_samples(profile: &Profile) -> Option<Loss> {
     let lost = profile.lost;
-    // perf reports the samples of lost chunks a second time, at the end.
-    let samples = lost.samples.max(lost.records);
+    let samples = lost.missing_samples();
     (samples > 0 || lost.chunks > 0).then(|| Loss {
         cause: Cause::LostSamples,
         module: None,

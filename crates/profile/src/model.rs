@@ -89,6 +89,13 @@ pub struct Lost {
     pub records: u64,
 }
 
+impl Lost {
+    /// How many samples are missing. perf reports those of lost chunks a second time, at the end.
+    pub fn missing_samples(self) -> u64 {
+        self.samples.max(self.records)
+    }
+}
+
 /// A recorded event.
 #[derive(Clone, Debug, Default)]
 pub struct Event {

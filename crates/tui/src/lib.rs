@@ -9,7 +9,6 @@ mod filters;
 mod flame;
 mod keys;
 mod outline;
-mod shorten;
 mod terminal;
 mod threads;
 

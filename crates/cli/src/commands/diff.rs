@@ -1,14 +1,15 @@
 //! `perfread diff`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use perfread_output::diff;
 use perfread_output::report::{Layout, cell_text};
 use perfread_profile::{CallTree, Key, Measure, Pairing, Query, View};
 
+use crate::event_pairs::{comparable, pair_events};
 use crate::flags::{Diff, Format};
 use crate::gather::{Plan, Viewed};
 use crate::session::Session;
-use crate::{Outcome, input, tell};
+use crate::{Outcome, tell};
 
 pub fn run(flags: &Diff) -> Result<Outcome> {
     let session = Session::with(&flags.shared, flags.inputs()?, flags.shared.output.as_deref())?;
@@ -17,18 +18,7 @@ pub fn run(flags: &Diff) -> Result<Outcome> {
     let gathered = session.gather(query, Plan { pairing, old_inputs: 1, ..Plan::new(needs) })?;
     let Viewed { view, mut warnings, mut outcome } = gathered.view(&session);
 
-    let (pairs, unpaired) = pair_events(view, &gathered.is_old);
-    let lone = unpaired.iter().map(|tree| {
-        let name = input::name(&session.inputs[usize::from(!gathered.is_old[tree.event])]);
-        format!("only {name} has samples of {}", view.event(tree).name)
-    });
-    let lone: Vec<_> = lone.collect();
-    ensure!(
-        !pairs.is_empty(),
-        "there is nothing to compare: {}; record both with the same -e, and check the filters",
-        if lone.is_empty() { "neither profile has samples".into() } else { lone.join(", and ") }
-    );
-    warnings.extend(lone.into_iter().map(|lone| format!("{lone}, so that event is left out")));
+    let pairs = comparable(view, &gathered.is_old, &session, &mut warnings)?;
     let compare = |&(old, new): &(&CallTree, &CallTree)| view.compare(old, new, layout.table.table.children);
     let comparisons: Vec<_> = pairs.iter().map(compare).collect();
     warnings.extend(gathered.unpaired_programs.iter().map(|[old, new]| {
@@ -52,28 +42,6 @@ pub fn run(flags: &Diff) -> Result<Outcome> {
         outcome = Outcome::Regressed;
     }
     Ok(outcome)
-}
-
-/// Pairs like events, and then those that differ only in their privilege levels. Also gives the rest.
-fn pair_events<'v>(
-    view: &'v View,
-    is_old: &[bool],
-) -> (Vec<(&'v CallTree, &'v CallTree)>, Vec<&'v CallTree>) {
-    let (mut old, mut new): (Vec<_>, Vec<_>) = view.trees.iter().partition(|tree| is_old[tree.event]);
-    let mut pairs = Vec::new();
-    for is_strict in [true, false] {
-        let kind = |tree| {
-            let (counted, levels) = view.event(tree).kind();
-            (counted, is_strict.then_some(levels))
-        };
-        old.retain(|&old| {
-            let partner = new.iter().position(|&new| kind(new) == kind(old));
-            pairs.extend(partner.map(|partner| (old, new.remove(partner))));
-            partner.is_none()
-        });
-    }
-    pairs.sort_by_key(|(old, _)| old.event);
-    (pairs, [old, new].concat())
 }
 
 /// The functions whose Self share grew by more than `limit` points beyond noise, whatever the rows are.

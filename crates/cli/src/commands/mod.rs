@@ -4,6 +4,7 @@ pub mod demangle;
 pub mod diff;
 pub mod doctor;
 pub mod export;
+pub mod flamegraph;
 mod inspect;
 mod interactive;
 pub mod report;

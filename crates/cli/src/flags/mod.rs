@@ -5,6 +5,7 @@ mod call_graph;
 mod diff;
 mod doctor;
 mod export;
+mod flamegraph;
 mod perf_habits;
 mod report;
 mod script;
@@ -19,6 +20,7 @@ use perfread_tui::quoted;
 pub use diff::Diff;
 pub use doctor::Doctor;
 pub use export::{Export, ExportFormat};
+pub use flamegraph::Flamegraph;
 pub use report::{Format, HeaderFlags, Report, ReportSettings};
 pub use script::Script;
 pub use shared::Shared;
@@ -61,6 +63,8 @@ pub enum Command {
     Report(Box<Report>),
     /// Every sample with its stack, in the layout of `perf script`
     Script(Box<Script>),
+    /// An interactive flame graph, as one SVG file
+    Flamegraph(Box<Flamegraph>),
     /// What changed between two profiles, also across builds
     Diff(Box<Diff>),
     /// Save a profile, or convert it for another tool

@@ -131,6 +131,12 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// Those of `-i` and then `paths`, or else the default.
+    pub fn inputs(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let inputs = [&self.input[..], paths].concat();
+        if inputs.is_empty() { vec!["perf.data".into()] } else { inputs }
+    }
+
     pub fn naming(&self) -> Naming {
         Naming {
             by_symbol: self.granularity == Granularity::Symbol,

@@ -1,12 +1,12 @@
 //! The lines of the flame graph.
 
+use perfread_output::shorten::{abridge, padded};
 use perfread_output::text::{node_label, printable};
 use perfread_profile::Level;
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use crate::app::App;
-use crate::shorten::{abridge, padded};
 
 /// Light colours of the 256-colour palette, on which black text reads well under any theme.
 const USER_COLOURS: [u8; 6] = [209, 215, 216, 221, 222, 223];

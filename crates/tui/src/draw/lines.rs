@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use perfread_output::report::{Column, cell_text};
+use perfread_output::shorten::{abridge, cut, elide, padded, shorten};
 use perfread_output::text::{level_mark, node_label, printable, seconds};
 use perfread_profile::{Cell, Key, Row, Weight};
 use ratatui::style::{Style, Stylize};
@@ -11,7 +12,6 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::app::{App, Screen};
 use crate::outline::{Item, Subject};
-use crate::shorten::{abridge, cut, elide, padded, shorten};
 
 const NUMBER_WIDTH: usize = 9;
 const COUNT_WIDTH: usize = 13;

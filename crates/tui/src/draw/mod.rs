@@ -5,6 +5,7 @@
 mod flame;
 mod lines;
 
+use perfread_output::shorten::{cut, elide, padded};
 use perfread_output::text::printable;
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -15,7 +16,6 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use crate::app::{App, Overlay, Prompt, Screen};
 use crate::filters;
 use crate::keys::SCREENS;
-use crate::shorten::{cut, elide, padded};
 
 fn tab(index: usize) -> String {
     format!(" {} {} ", index + 1, SCREENS[index].1)

@@ -42,7 +42,7 @@ pub fn elide(text: &str, width: usize) -> String {
 }
 
 /// A label from the function's own name on: without its namespaces, type or OCaml modules.
-fn own_name(label: &str) -> &str {
+pub(crate) fn own_name(label: &str) -> &str {
     let path = label.split('(').next().unwrap_or(label);
     let mut separators = path.rmatch_indices("::").map(|(at, _)| at + 2);
     let mut own = &label[separators.find(|&at| !label[at..].starts_with(['<', '{'])).unwrap_or(0)..];
