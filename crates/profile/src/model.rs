@@ -216,7 +216,7 @@ pub struct Traits {
 /// One of several functions of a binary that differ only in what a rebuild can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Namesake {
-    /// Its place among them, in the order of the symbol table.
+    /// Its place among them, by the name of their unit and then in the order of the symbol table.
     pub position: u32,
     /// How many there are.
     pub count: u32,

@@ -198,7 +198,13 @@ impl<'s> ModuleNamer<'s> {
         if needs.declarations {
             let table = || binary.into_iter().flat_map(Binary::functions);
             self.functions.note_traits(|| {
-                table().map(|(name, size)| TableSymbol { raw: name.text, unit: name.unit, size })
+                let unit_name = move |unit: Option<u32>| binary?.unit_name(unit?);
+                table().map(move |(name, size)| TableSymbol {
+                    raw: name.text,
+                    unit: name.unit,
+                    unit_name: unit_name(name.unit).unwrap_or_default(),
+                    size,
+                })
             });
         }
         let new_functions = self.functions.known()[self.function_ids.len()..].iter().map(|known| {

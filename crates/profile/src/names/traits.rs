@@ -14,6 +14,8 @@ pub struct TableSymbol<'s> {
     pub raw: &'s str,
     /// For a local symbol, the compiled file.
     pub unit: Option<u32>,
+    /// The name of that file, without its folder.
+    pub unit_name: &'s str,
     /// The bytes of its code.
     pub size: u32,
 }
@@ -53,24 +55,25 @@ impl<'s> FunctionSet<'s> {
     /// Gives every function its traits. `table` lists the binary's functions by address, and is read if need be.
     pub fn note_traits<I: Iterator<Item = TableSymbol<'s>>>(&mut self, table: impl FnOnce() -> I) {
         let names: Vec<_> = self.known.iter().map(Known::common_name).collect();
-        let mut kin: HashMap<&str, Vec<(Home, u32)>> =
+        let mut kin: HashMap<&str, Vec<(Home, u32, &str)>> =
             names.iter().flatten().map(|(name, _)| (name.kin(), Vec::new())).collect();
         for symbol in (!kin.is_empty()).then(table).into_iter().flatten() {
             let name = Name::parse(symbol.raw);
             if let Some(members) = kin.get_mut(name.kin()) {
-                members.push((home(&name, symbol.unit), symbol.size));
+                let home = home(&name, symbol.unit);
+                members.push((home, symbol.size, home.0.map_or("", |_| symbol.unit_name)));
             }
         }
         let mut namesakes: HashMap<(&str, Home), Namesake> = HashMap::default();
         for (text, mut members) in kin {
-            // Units keep the order of the link, while a cold part moves a function's first address.
-            members.sort_by_key(|((unit, _), _)| *unit);
+            // The order of the link can change, and a cold part moves a function's first address.
+            members.sort_by_key(|&((unit, _), _, unit_name)| (unit_name, unit));
             let mut seen = foldhash::HashSet::default();
-            members.retain(|(home, _)| seen.insert(*home));
+            members.retain(|(home, ..)| seen.insert(*home));
             let count = members.len() as u32;
             let ranked = members.into_iter().zip(0..).filter(|_| count > 1);
             namesakes.extend(
-                ranked.map(|((home, size), position)| ((text, home), Namesake { position, count, size })),
+                ranked.map(|((home, size, _), position)| ((text, home), Namesake { position, count, size })),
             );
         }
         for (known, name) in self.known.iter_mut().zip(names) {

@@ -7,7 +7,8 @@ use perfread_demangle::Name;
 use rayon::prelude::*;
 
 use super::pairing::{Class, classes};
-use crate::model::{Function, FunctionId, FunctionKind, Level, Line, Module, ModuleId, Profile};
+use crate::model::{FileId, Function, FunctionId, FunctionKind, Level, Line, Module, ModuleId, Profile};
+use crate::numbering::Numbering;
 
 /// Which binaries count as builds of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +107,17 @@ pub(super) fn pair(profile: &mut Profile, sides: &[u8], pairing: Pairing) {
         families.par_iter().filter(|builds| builds.len() > 1).flat_map_iter(classes_of).collect();
     merge_functions(profile, &classes);
     merge_modules(profile, &families);
+    drop_unused_files(profile);
+}
+
+/// The files of a tree that moved would otherwise lengthen the names of their successors.
+fn drop_unused_files(profile: &mut Profile) {
+    let declarations = profile.functions.iter_mut().map(|function| &mut function.declaration);
+    let mut used = Numbering::default();
+    for line in declarations.chain(profile.frames.iter_mut().map(|frame| &mut frame.line)).flatten() {
+        line.file = FileId(used.number(line.file));
+    }
+    profile.files = used.values.iter().map(|&file| profile[file].clone()).collect();
 }
 
 fn merge_functions(profile: &mut Profile, classes: &[Class]) {

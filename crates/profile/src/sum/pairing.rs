@@ -35,7 +35,7 @@ struct Candidate<'a> {
     /// The source file that has it, or failing that the compiled one.
     path: Option<&'a str>,
     rivals: &'a [FunctionId],
-    /// The paths of all the functions of its build.
+    /// The source files and the compiled files of all the functions of its build.
     known_paths: &'a HashSet<&'a str>,
 }
 
@@ -56,7 +56,7 @@ fn match_key<'p>(profile: &'p Profile, function: &'p Function) -> Option<MatchKe
 }
 
 /// Pairs the functions of a binary's builds, which are given from the oldest to the latest.
-pub(super) fn classes(profile: &Profile, builds: &[&[FunctionId]]) -> Vec<Class> {
+pub(super) fn classes<'p>(profile: &'p Profile, builds: &[&[FunctionId]]) -> Vec<Class> {
     let mut groups: HashMap<MatchKey, Vec<(usize, Vec<FunctionId>)>> = HashMap::default();
     for (build, functions) in builds.iter().enumerate() {
         let keyed = |&id: &FunctionId| Some((match_key(profile, &profile[id])?, id));
@@ -69,7 +69,8 @@ pub(super) fn classes(profile: &Profile, builds: &[&[FunctionId]]) -> Vec<Class>
         }
     }
     let paths = |functions: &&[FunctionId]| {
-        functions.iter().filter_map(|&id| path_of(profile, &profile[id])).collect()
+        let both = |function: &'p Function| [path_of(profile, function), function.traits().unit.as_deref()];
+        functions.iter().flat_map(|&id| both(&profile[id])).flatten().collect()
     };
     let known_paths: Vec<HashSet<_>> = builds.iter().map(paths).collect();
     let mut classes = Vec::new();
@@ -156,12 +157,40 @@ impl Candidate<'_> {
         self.rivals.len() == 1 && traits.namesake.is_none() && !is_inlined_c
     }
 
+    fn is_in_header(&self) -> bool {
+        self.function.traits().unit.as_deref().is_some_and(|unit| Some(unit) != self.path)
+    }
+
     fn has_rival_of_size(&self, profile: &Profile, size: u32) -> bool {
         self.rivals.iter().any(|&id| profile[id].traits().namesake.is_some_and(|it| it.size == size))
     }
 }
 
-fn likeness(profile: &Profile, old: &Candidate, new: &Candidate) -> Likeness {
+/// Whether two paths, whose last `shared` parts are equal, are one file of a tree that moved.
+/// The nearest other file that both builds have tells where the tree went, if there is one.
+fn is_moved<'a>(old: &Candidate<'a>, new: &Candidate<'a>, shared: usize) -> Option<bool> {
+    let roots = |it: &Candidate<'a>| {
+        let path = it.path.unwrap_or_default();
+        path.rmatch_indices('/')
+            .skip(shared - 1)
+            .map(move |(end, _)| &path[..=end])
+            .filter(|root| *root != "/")
+    };
+    let has_witness = |(from, to): (&str, &str)| {
+        let others = old.known_paths.iter().filter(|&&path| Some(path) != old.path);
+        others
+            .filter_map(|path| path.strip_prefix(from))
+            .any(|rest| new.known_paths.contains(&*[to, rest].concat()))
+    };
+    // Files that stayed in place may belong to a library, beside two copies of the tree.
+    roots(old)
+        .zip(roots(new))
+        .take_while(|(from, to)| from != to)
+        .position(has_witness)
+        .map(|level| level == 0)
+}
+
+fn likeness<'a>(profile: &Profile, old: &Candidate<'a>, new: &Candidate<'a>) -> Likeness {
     let (language, has_same_name) = (old.function.language, old.function.name == new.function.name);
     if (old.is_alone() && new.is_alone()) || (has_same_name && language == Some(Language::Rust)) {
         return CERTAIN;
@@ -170,11 +199,22 @@ fn likeness(profile: &Profile, old: &Candidate, new: &Candidate) -> Likeness {
     let ranks = old.function.traits().namesake.zip(new.function.traits().namesake);
     let ranks = ranks.filter(|(old, new)| old.count == new.count && language != Some(Language::Rust));
     let has_other_rank = ranks.is_some_and(|(old, new)| old.position != new.position);
+    // Each unit has a copy of a header's function, and any of them can be the one that was met.
+    let may_be_copies =
+        old.is_in_header() && new.is_in_header() && ranks.is_some_and(|(old, new)| old.size == new.size);
+    // Without DWARF a path is a bare name, which two files can have. Ranks follow those names.
+    let paths =
+        old.path.zip(new.path).filter(|(old, new)| !(has_other_rank && old == new && !old.contains('/')));
     let mut shared_folders = 0;
-    if let Some((old_path, new_path)) = old.path.zip(new.path) {
+    if let Some((old_path, new_path)) = paths {
         shared_folders = old_path.rsplit('/').zip(new_path.rsplit('/')).take_while(|(a, b)| a == b).count();
         let are_both_there = old.known_paths.contains(new_path) || new.known_paths.contains(old_path);
-        if old_path != new_path && (are_both_there || has_other_rank) {
+        let is_other_file = || {
+            let by_tree = (shared_folders > 0).then(|| is_moved(old, new, shared_folders)).flatten();
+            // The order of the link can change too, so it counts only where paths leave a doubt.
+            by_tree.map_or(has_other_rank && !may_be_copies, |is_moved| !is_moved)
+        };
+        if old_path != new_path && (are_both_there || is_other_file()) {
             return Likeness::Different;
         } else if shared_folders == 0 {
             let is_renamed = |it: &Candidate| it.rivals.len() == 1 && it.function.traits().namesake.is_none();
