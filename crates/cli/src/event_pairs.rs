@@ -51,5 +51,13 @@ pub fn comparable<'v>(
         if lone.is_empty() { "neither profile has samples".into() } else { lone.join(", and ") }
     );
     warnings.extend(lone.into_iter().map(|lone| format!("{lone}, so that event is left out")));
+    for [old, new] in pairs.iter().map(|&(old, new)| [old, new].map(|tree| view.event(tree))) {
+        warnings.extend((old.kind() != new.kind()).then(|| {
+            format!(
+                "{} is compared with {}, which counts other code; record both with the same -e",
+                old.name, new.name
+            )
+        }));
+    }
     Ok(pairs)
 }

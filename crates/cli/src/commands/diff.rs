@@ -3,13 +3,13 @@
 use anyhow::Result;
 use perfread_output::diff;
 use perfread_output::report::{Layout, cell_text};
-use perfread_profile::{CallTree, Key, Measure, Pairing, Query, View};
+use perfread_profile::{CallTree, Comparison, Key, Measure, Pairing, Query, View};
 
 use crate::event_pairs::{comparable, pair_events};
 use crate::flags::{Diff, Format};
 use crate::gather::{Plan, Viewed};
 use crate::session::Session;
-use crate::{Outcome, tell};
+use crate::{Outcome, input, tell};
 
 pub fn run(flags: &Diff) -> Result<Outcome> {
     let session = Session::with(&flags.shared, flags.inputs()?, flags.shared.output.as_deref())?;
@@ -21,6 +21,15 @@ pub fn run(flags: &Diff) -> Result<Outcome> {
     let pairs = comparable(view, &gathered.is_old, &session, &mut warnings)?;
     let compare = |&(old, new): &(&CallTree, &CallTree)| view.compare(old, new, layout.table.table.children);
     let comparisons: Vec<_> = pairs.iter().map(compare).collect();
+    for (side, path) in session.inputs.iter().enumerate().filter(|_| layout.table.table.children) {
+        let has_stacks = |side: usize, it: &Comparison| view.profile.events[it.events[side]].has_stacks;
+        if comparisons.iter().any(|it| !has_stacks(side, it) && has_stacks(1 - side, it)) {
+            let name = input::name(path);
+            warnings.push(format!(
+                "{name} has no call stacks, so its Children are its Self; record both with -g"
+            ));
+        }
+    }
     warnings.extend(gathered.unpaired_programs.iter().map(|[old, new]| {
         format!(
             "{old} and {new} are taken for different programs; -s symbol compares them as two builds of one"

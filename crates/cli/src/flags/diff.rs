@@ -23,7 +23,7 @@ const EXAMPLES: &str = "Examples:
 #[command(mut_arg("output", |flag| flag.short(None)), mut_arg("input", |flag| flag.help("OLD, and then NEW")))]
 pub struct Diff {
     /// Recordings or pprof files [default: perf.data.old perf.data]
-    #[arg(value_names = ["OLD", "NEW"], num_args = 0..=2)]
+    #[arg(value_name = "OLD NEW")]
     paths: Vec<PathBuf>,
     /// For people or for programs
     #[arg(long, value_enum, default_value_t)]

@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use flate2::bufread::MultiGzDecoder;
 use foldhash::HashMap;
-use perfread_profile::{Details, Lost, Numbering, PrefixTree, Profile, Sample, StackId, Thread, ThreadId};
+use perfread_profile::{
+    Details, Lost, Numbering, PrefixTree, Profile, Sample, StackId, Thread, ThreadId, Weight,
+};
 use prost::Message;
 
 use crate::Error;
@@ -22,6 +24,9 @@ const MOST_SAMPLE_BYTES: usize = 1 << 20;
 /// Each takes thirty times its smallest encoding in memory.
 const MOST_ENTRIES: usize = 30_000_000;
 const LOCATION_FIELD: u32 = 4;
+const STRING_FIELD: u32 = 6;
+/// Other kinds of file do not start with this many of a profile's fields by chance.
+const CONVINCING_FIELDS: usize = 4;
 
 /// A profile from a file.
 pub struct Saved {
@@ -33,9 +38,16 @@ pub struct Saved {
     pub by_function: bool,
 }
 
-/// Whether these first bytes can be a pprof file's: gzip, or the field that one of the known writers starts with.
+/// Whether these first bytes can be a pprof file's: gzip, or any field of a profile, since their order is free.
 pub fn may_start_with(bytes: &[u8]) -> bool {
-    bytes.starts_with(GZIP) || matches!(bytes, [0x0a | 0x48, ..] | [0x32, 0, ..])
+    match bytes {
+        // `PERFILE2`, which would pass for a field.
+        [b'P', b'E', ..] => false,
+        // The first string is empty.
+        [key, length, ..] if key >> 3 == STRING_FIELD as u8 => key & 7 == 2 && *length == 0,
+        [key, ..] if matches!((key >> 3, key & 7), (1..=5 | 11 | 13, 2) | (7..=10 | 12..=15, 0)) => true,
+        _ => bytes.starts_with(GZIP),
+    }
 }
 
 fn read_all(reader: impl Read) -> Result<Vec<u8>, Error> {
@@ -50,19 +62,24 @@ fn unpack(packed: &[u8]) -> Result<Vec<u8>, Error> {
     if start.starts_with(b"PERFILE2") { Err(Error::Archive) } else { read_all(start.chain(decoder)) }
 }
 
-fn decode_tables(bytes: &[u8]) -> Result<Tables, Error> {
-    let mut entries = 0;
-    for_each_field(bytes, |tag, field| {
+/// `stranger` is the error for bytes that never were a profile.
+fn decode_tables(bytes: &[u8], stranger: Error) -> Result<Tables, Error> {
+    let (mut entries, mut known_fields) = (0, 0);
+    let framed = for_each_field(bytes, |tag, field| {
+        known_fields += usize::from(tag <= STRING_FIELD);
         entries += usize::from(tag != SAMPLE_FIELD) + if tag == LOCATION_FIELD { field.len() / 8 } else { 0 };
         if entries > MOST_ENTRIES {
             Err(Error::TooLarge("30 million locations, functions and names"))
         } else {
             Ok(())
         }
-    })?;
-    let tables =
-        Tables::decode(bytes).ok().filter(|tables| tables.strings.first().is_some_and(Vec::is_empty));
-    tables.ok_or(Error::Foreign)
+    });
+    let tables = framed.and_then(|()| {
+        let tables = Tables::decode(bytes).map_err(|_| Error::Damaged("a table is malformed"))?;
+        let has_strings = tables.strings.first().is_some_and(Vec::is_empty);
+        has_strings.then_some(tables).ok_or(Error::Damaged("the string table is missing"))
+    });
+    tables.map_err(|error| if known_fields < CONVINCING_FIELDS { stranger } else { error })
 }
 
 /// The string table.
@@ -82,11 +99,7 @@ pub fn read(reader: impl Read) -> Result<Saved, Error> {
     let bytes = read_all(reader)?;
     let is_packed = bytes.starts_with(GZIP);
     let bytes = if is_packed { unpack(&bytes)? } else { bytes };
-    let tables = decode_tables(&bytes).map_err(|error| match error {
-        Error::TooLarge(_) => error,
-        _ if is_packed => Error::Archive,
-        _ => Error::Foreign,
-    })?;
+    let tables = decode_tables(&bytes, if is_packed { Error::Archive } else { Error::Foreign })?;
     let texts = Texts(tables.strings.iter().map(|bytes| String::from_utf8_lossy(bytes)).collect());
     let notes = Notes::find(tables.comments.iter().filter_map(|&comment| texts.get(comment).ok()))?;
     let (mut profile, locations) = code::read(&tables, &texts, notes.as_ref())?;
@@ -95,6 +108,7 @@ pub fn read(reader: impl Read) -> Result<Saved, Error> {
     let program = profile.modules.get(1).map_or("[unknown]", |module| &module.name).to_owned();
     let mut threads = Threads { program: program.into(), ..Threads::default() };
     let (mut stacks, mut sample) = (PrefixTree::default(), messages::Sample::default());
+    let mut totals = vec![Weight::default(); columns.len()];
     for_each_field(&bytes, |tag, field| {
         if tag != SAMPLE_FIELD {
             return Ok(());
@@ -108,15 +122,13 @@ pub fn read(reader: impl Read) -> Result<Saved, Error> {
         }
         let stack = StackId(locations.stack(&sample.locations, &mut stacks)?);
         let thread = threads.of(&sample.labels, &texts)?;
-        for (column, event) in columns.iter().zip(0..) {
-            let weight = column.weight(&sample.values)?;
-            profile.samples.extend(weight.map(|weight| Sample {
-                event,
-                thread,
-                stack,
-                details: Details::default(),
-                weight,
-            }));
+        for ((column, total), event) in columns.iter().zip(&mut totals).zip(0..) {
+            let Some(weight) = column.weight(&sample.values)? else { continue };
+            *total += weight;
+            if weight.period.max(total.period).max(total.samples) > i64::MAX as u64 {
+                return Err(Error::Damaged("its values add up to more than 63 bits"));
+            }
+            profile.samples.push(Sample { event, thread, stack, details: Details::default(), weight });
         }
         Ok(())
     })?;
