@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod counts;
+pub mod exports;
 mod flamegraph;
 mod profile;
 mod report;

@@ -116,3 +116,14 @@ pub fn recorded(stacks: &[(&str, u64)]) -> Profile {
     }
     scene.profile()
 }
+
+/// Saves, as a pprof file, a run of one build of `/bin/app` with this many samples of period 1 in each function.
+pub fn save_run(sandbox: &Sandbox, name: &str, build: u8, samples: &[(&str, u64)]) {
+    let symbols: Vec<_> = samples.iter().map(|&(symbol, _)| symbol).collect();
+    let mut scene = Scene::new();
+    let app = scene.launch(Elf::with_functions(&symbols).build_id(&[build; 20]));
+    for &(symbol, count) in samples {
+        (0..count).for_each(|time| scene.push(APP.at(10 + time).stack(&[app.at(symbol)]).period(1)));
+    }
+    scene.profile().save(&sandbox.absolute(name), "");
+}

@@ -6,12 +6,14 @@ mod support;
 
 mod against_perf;
 mod debug_files;
+mod exports;
 mod flamegraph;
 mod interactive;
 mod jit;
 mod linking;
 mod names;
 mod ocaml;
+mod rebuilds;
 mod recordings;
 mod same_text;
 mod symbol_tables;

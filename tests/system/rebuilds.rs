@@ -1,0 +1,174 @@
+//! `diff` and sums across real rebuilds. Each build has a folder of its own, so the source tree always moves.
+
+use std::fs;
+
+use crate::support::exports::Changes;
+use crate::support::{Counts, Profile};
+use crate::workshop::{DWARF, Workshop};
+
+const STATICS: &str = "-O2 -g -I. statics.c x/util.c y/util.c";
+
+/// A file, a text in it, and what replaces that.
+type Edit<'a> = (&'a str, &'a str, &'a str);
+
+fn record(build: &str, edits: &[Edit]) -> Profile {
+    let workshop = Workshop::new();
+    for (file, old, new) in edits {
+        let source = fs::read_to_string(workshop.sandbox.path(file)).unwrap();
+        assert!(source.contains(old), "{old} is not in {file}");
+        workshop.sandbox.write(file, source.replacen(old, new, 1));
+    }
+    workshop.rebuild(build);
+    workshop.record(DWARF)
+}
+
+/// The same changes come from the recordings and from a saved old side.
+#[track_caller]
+fn changes(old: &Profile, new: &Profile, flags: &str) -> Changes {
+    let of = |old: &Profile| Changes::of(&new.sandbox, &format!("{} perf.data {flags}", old.input.display()));
+    let changes = of(old);
+    assert_eq!(of(&old.save("saved", "")).sides(), changes.sides());
+    changes
+}
+
+#[track_caller]
+fn assert_both(sides: [Counts; 2], shares: &[(&str, u32)]) {
+    sides.iter().for_each(|side| side.assert_shares(shares));
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn statics_of_one_name_pair_by_file_although_lines_and_link_order_change() {
+    let old = record(&format!("gcc {STATICS}"), &[]);
+    let edits = [("x/util.c", "static", "\n\n\nstatic"), ("mix.h", "static", "\nstatic")];
+    for build in
+        ["gcc -O2 -g -I. y/util.c x/util.c statics.c", &format!("clang -fuse-ld=lld -flto=thin {STATICS}")]
+    {
+        let new = record(build, &edits);
+        let shares = [("helper [x/util.c:5]", 50), ("mix", 33), ("helper [y/util.c:3]", 17)];
+        assert_both(changes(&old, &new, "").sides(), &shares);
+        let lines = changes(&old, &new, "-s srcline");
+        let sides = ["old_self_period", "new_self_period"].map(|field| lines.column("srcline", field));
+        assert_both(sides, &[("x/util.c:5", 50), ("mix.h:4", 33), ("y/util.c:3", 17)]);
+        let sum = new.functions(&format!("-i {}", old.input.display()));
+        assert_eq!(sum.containing("helper").names().len(), 2, "{sum:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn statics_never_match_when_each_run_met_another() {
+    for flags in ["-g", "-g0"] {
+        let build = format!("gcc {STATICS} {flags}");
+        let old = record(&build, &[("statics.c", "  run_y(80 * argc);", "")]);
+        let new = record(&build, &[("statics.c", "  run_x(80 * argc);", "")]);
+        let sides = changes(&old, &new, "").sides();
+        if flags == "-g" {
+            assert_eq!(sides.each_ref().map(|side| side.get("mix") > 0), [true; 2], "{sides:?}");
+        }
+        let [before, after] = sides.map(|side| side.containing("helper"));
+        assert_eq!([before.names().len(), after.names().len()], [1, 1]);
+        assert_ne!(before.names(), after.names(), "{flags}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn without_dwarf_statics_pair_by_the_name_of_their_unit() {
+    let record = |files: &str| {
+        let workshop = Workshop::new();
+        workshop.sandbox.run("mv y/util.c y/other.c");
+        workshop.rebuild(&format!("gcc -O2 -I. statics.c {files}"));
+        workshop.record(DWARF)
+    };
+    let changes = changes(&record("x/util.c y/other.c"), &record("y/other.c x/util.c"), "");
+    assert_both(changes.sides(), &[("helper [util.c]", 50), ("helper [other.c]", 17)]);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn clones_match_the_function_that_they_came_from() {
+    let (old, new) = (record("gcc -O3 -g -fopenmp pieces.c", &[]), record("clang -O2 -g pieces.c", &[]));
+    let shares = [("split", 40), ("specialised", 20), ("versioned", 20), ("parallel", 20)];
+    assert_both(changes(&old, &new, "").sides(), &shares);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn lines_pair_by_their_offset_in_the_function() {
+    let old = record("gcc -O2 -g calls.c", &[]);
+    let new = record(
+        "gcc -O2 -g calls.c",
+        &[
+            ("calls.c", "NOINLINE", "\nNOINLINE"),
+            ("calls.c", "NOINLINE void render", "\n\nNOINLINE void render"),
+        ],
+    );
+    let lines = changes(&old, &new, "-s srcline");
+    let sides = ["old_self_period", "new_self_period"].map(|field| lines.column("srcline", field));
+    assert_both(sides, &[("calls.c:5", 75), ("calls.c:16", 25)]);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn a_slower_overload_is_found_and_fails_the_check() {
+    let build = "g++ -std=c++20 -O2 -g overloads.cc";
+    let old = record(build, &[]);
+    let new = record(build, &[("overloads.cc", "area(double) { SPIN(60)", "area(double) {\n SPIN(460)")]);
+    let [before, after] = changes(&old, &new, "").sides();
+    before.assert_shares(&[
+        ("shapes::area(int)", 30),
+        ("shapes::area(double)", 10),
+        ("shapes::scale<int>", 10),
+    ]);
+    after.assert_shares(&[
+        ("shapes::area(int)", 18),
+        ("shapes::area(double)", 46),
+        ("shapes::scale<int>", 6),
+    ]);
+    let check =
+        |limit| new.sandbox.perfread(&format!("diff {} perf.data --fail-above {limit}", old.input.display()));
+    check(10).status(4).complains_of("shapes::area(double) grew");
+    check(50).success();
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn rust_instances_and_closures_pair_although_hashes_change() {
+    for mangling in ["", "-C symbol-mangling-version=v0"] {
+        let build = |salt| format!("rustc --edition 2024 -O -g {mangling} -C metadata={salt} generics.rs");
+        let old = record(&build("old"), &[]);
+        let new = record(&build("new"), &[("generics.rs", "use std", "\nuse std")]);
+        let changes = changes(&old, &new, "");
+        assert_eq!(changes.marked("ambiguous"), [""; 0]);
+        let [before, after] = changes.sides().map(|side| side.containing("generics::"));
+        assert_eq!(before.containing("::main::").names(), after.containing("::main::").names());
+        for side in [before, after] {
+            side.assert_one_with(&["convert", "<u8>"], 50);
+            side.assert_one_with(&["convert", "<u64>"], 17);
+            assert_eq!(side.containing("::main::").names().len(), 2, "{side:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn ocaml_namesakes_pair_although_stamps_change_until_one_is_added() {
+    let (build, slower) = ("ocamlopt -g names.ml", ("names.ml", "0.12 (loop 0)", "0.36 (loop 0)"));
+    let old = record(build, &[slower]);
+    let new =
+        record(build, &[slower, ("names.ml", "let[@inline", "let unused a b c = a + b + c\nlet[@inline")]);
+    let moved = changes(&old, &new, "");
+    assert_eq!(moved.marked("ambiguous"), [""; 0]);
+    for side in moved.sides() {
+        side.assert_one_with(&["Names.loop", "names.ml:9"], 50);
+        side.assert_one_with(&["Names.loop", "names.ml:13"], 17);
+        side.assert_one_with(&["Names.fun", "names.ml:19"], 17);
+        side.assert_one_with(&["Names.fun", "names.ml:20"], 17);
+    }
+
+    let third = "let third n = let rec loop n = if n = 0 then 0 else loop (n - 1) in loop n\nlet first";
+    let crowded = changes(&old, &record(build, &[slower, ("names.ml", "let first", third)]), "");
+    assert_eq!(crowded.marked("ambiguous"), ["Names.loop [ambiguous]"]);
+    assert_both(crowded.sides(), &[("Names.loop [ambiguous]", 67)]);
+}
