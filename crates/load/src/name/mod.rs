@@ -6,7 +6,7 @@ mod module;
 mod sources;
 
 use foldhash::HashMap;
-use perfread_binaries::Position;
+use perfread_binaries::{BuildId, Position};
 use perfread_profile::names::distinguishing_ends;
 use perfread_profile::{
     Cut, Event, FileId, Function, FunctionId, FunctionKind, Line, ModuleId, Profile, Site, SiteFrame, SiteId,
@@ -142,6 +142,13 @@ impl<'m, 's> Namer<'m, 's> {
             }
         });
 
+        // Another profile can know a build by its id although this one's recording lacks it.
+        for (module, namer) in
+            self.profile.modules.iter_mut().zip(&self.modules).filter(|_| needs.declarations)
+        {
+            let found = || Some(BuildId(namer.module.binary.get()?.build_id()?.to_vec()).to_string());
+            module.build_id = module.build_id.take().or_else(found);
+        }
         self.profile.sites.resize(self.keys.len(), Site::default());
         let new_functions = |(namer, sites): (&ModuleNamer, &Vec<_>)| match namer.module.kind {
             Kind::Nameless => sites.len(),
