@@ -111,6 +111,18 @@ fn lines_pair_by_their_offset_in_the_function() {
 
 #[test]
 #[ignore = "needs perf and compilers"]
+fn code_of_no_line_keeps_its_file_when_saved_and_does_not_move() {
+    let no_line = ("calls.c", "SPIN(80);", "\n#line 0\nSPIN(80);");
+    let old = record("clang -O2 -g calls.c", &[no_line]);
+    assert_eq!(old.save("saved", "").text("-s srcline"), old.text("-s srcline"));
+    let new = record("clang -O2 -g calls.c", &[no_line, ("calls.c", "NOINLINE", "\nNOINLINE")]);
+    let lines = changes(&old, &new, "-s srcline");
+    let sides = ["old_self_period", "new_self_period"].map(|field| lines.column("srcline", field));
+    assert_both(sides, &[("calls.c:5", 75), ("calls.c:0", 25)]);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
 fn a_slower_overload_is_found_and_fails_the_check() {
     let build = "g++ -std=c++20 -O2 -g overloads.cc";
     let old = record(build, &[]);

@@ -80,7 +80,8 @@ impl<'p> Builder<'p> {
         let module = self.profile[frames[0].0].module;
         self.modules.entry(module).and_modify(|last| *last = *address.max(last)).or_insert(*address);
         let line = |&(function, line): &(FunctionId, Option<Line>)| {
-            let file = line.or(self.profile[function].declaration).map(|line| line.file);
+            // Compilers give some code line 0 of a file, so only the lack of a file means no line.
+            let file = line.map(|line| line.file);
             let function = u64::from(self.functions.number((function, file))) + 1;
             messages::Line { function, number: line.map_or(0, |line| line.number.into()) }
         };

@@ -482,9 +482,18 @@ impl Profile {
 
     /// Gives every file the shortest name that tells it from the others.
     pub fn name_files(&mut self) {
-        let paths: Vec<_> = self.files.iter().map(|file| &*file.path).collect();
-        let names: Vec<String> = distinguishing_ends(&paths).into_iter().map(String::from).collect();
-        self.files.iter_mut().zip(names).for_each(|(file, name)| file.name = name);
+        let mut has_lines = vec![false; self.files.len()];
+        self.frames
+            .iter()
+            .filter_map(|frame| frame.line)
+            .for_each(|line| has_lines[line.file.index()] = true);
+        // Which declarations were read depends on the command, and that must not change the names of lines.
+        for is_named in [vec![true; self.files.len()], has_lines] {
+            let files = || (0..is_named.len()).filter(|&index| is_named[index]);
+            let paths: Vec<_> = files().map(|index| &*self.files[index].path).collect();
+            let names: Vec<String> = distinguishing_ends(&paths).into_iter().map(String::from).collect();
+            files().zip(names).for_each(|(index, name)| self.files[index].name = name);
+        }
     }
 
     /// The function that holds a site, then those inlined there.

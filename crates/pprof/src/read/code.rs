@@ -142,7 +142,8 @@ impl<'a> Reader<'a> {
     }
 
     fn line(&mut self, path: &'a str, number: i64) -> Option<Line> {
-        let number = u32::try_from(number).ok().filter(|&number| number > 0 && !path.is_empty())?;
+        let is_known = |&number: &u32| (number > 0 || self.is_ours) && !path.is_empty();
+        let number = u32::try_from(number).ok().filter(is_known)?;
         Some(Line { file: FileId(self.files.number(path)), number })
     }
 
@@ -201,6 +202,7 @@ impl<'a> Reader<'a> {
             };
             let declaration = match noted_place {
                 Some((path, number)) => Some(Line { file: FileId(self.files.number(path)), number: *number }),
+                None if listed.start_line == 0 => None,
                 None => self.line(path, listed.start_line),
             };
             let language = Name::parse(&function.name).language();

@@ -7,8 +7,7 @@ use perfread_demangle::Name;
 use rayon::prelude::*;
 
 use super::pairing::{Class, classes};
-use crate::model::{FileId, Function, FunctionId, FunctionKind, Level, Line, Module, ModuleId, Profile};
-use crate::numbering::Numbering;
+use crate::model::{Function, FunctionId, FunctionKind, Level, Line, Module, ModuleId, Profile};
 
 /// Which binaries count as builds of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,17 +106,6 @@ pub(super) fn pair(profile: &mut Profile, sides: &[u8], pairing: Pairing) {
         families.par_iter().filter(|builds| builds.len() > 1).flat_map_iter(classes_of).collect();
     merge_functions(profile, &classes);
     merge_modules(profile, &families);
-    drop_unused_files(profile);
-}
-
-/// The files of a tree that moved would otherwise lengthen the names of their successors.
-fn drop_unused_files(profile: &mut Profile) {
-    let declarations = profile.functions.iter_mut().map(|function| &mut function.declaration);
-    let mut used = Numbering::default();
-    for line in declarations.chain(profile.frames.iter_mut().map(|frame| &mut frame.line)).flatten() {
-        line.file = FileId(used.number(line.file));
-    }
-    profile.files = used.values.iter().map(|&file| profile[file].clone()).collect();
 }
 
 fn merge_functions(profile: &mut Profile, classes: &[Class]) {
@@ -148,10 +136,9 @@ fn merge_functions(profile: &mut Profile, classes: &[Class]) {
         if let Some((line, (from, to))) = frame.line.zip(moves[frame.function.index()])
             && line.file == from.file
         {
-            frame.line = Some(Line {
-                number: line.number.saturating_add(to.number).saturating_sub(from.number),
-                ..to
-            });
+            let moved = line.number.saturating_add(to.number).saturating_sub(from.number);
+            // Line 0 is code that belongs to no line.
+            frame.line = Some(Line { number: if line.number == 0 { 0 } else { moved }, ..to });
         }
         frame.function = numbers[heirs[frame.function.index()].index()];
     }
