@@ -106,6 +106,11 @@ impl<'s> Binary<'s> {
         self.files.code.is_some()
     }
 
+    /// Whether its addresses are final, unlike those of an object file or a kernel module.
+    pub fn is_linked(&self) -> bool {
+        self.files.any().is_some_and(|elf| elf.file.kind() != object::ObjectKind::Relocatable)
+    }
+
     /// Whether there are symbols beyond the exported ones.
     pub fn has_symbol_table(&self) -> bool {
         self.files.symbols.is_some() || self.files.any().is_some_and(|elf| elf.has(".gnu_debugdata"))

@@ -52,6 +52,14 @@ impl<'s> Plt<'s> {
         self.sections.iter().find(|section| section.addresses.contains(&address))
     }
 
+    /// Every address at which a stub starts or ends.
+    pub fn boundaries(&self) -> impl Iterator<Item = u64> {
+        self.sections.iter().flat_map(|section| {
+            let stubs = section.stubs.get_or_init(|| self.read_stubs(section));
+            stubs.iter().map(|stub| stub.0).chain([section.addresses.start, section.addresses.end])
+        })
+    }
+
     pub fn symbol_at(
         &self,
         address: u64,

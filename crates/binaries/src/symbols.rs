@@ -219,6 +219,11 @@ impl<'s> SymbolTable<'s> {
         sized.filter_map(|entry| Some((self.ranked_name(entry)?.1, entry.size)))
     }
 
+    /// Every address at which a symbol starts or ends.
+    pub fn boundaries(&self) -> impl Iterator<Item = u64> {
+        self.entries.iter().flat_map(|entry| [entry.start, entry.end()])
+    }
+
     /// The function that a resolver chooses an implementation for.
     pub fn indirect_function_at(&self, resolver: u64) -> Option<&'s str> {
         let is_indirect = |entry: &Entry| {

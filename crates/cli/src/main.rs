@@ -6,6 +6,7 @@ mod event_pairs;
 mod flags;
 mod gather;
 mod input;
+mod named_binary;
 mod packages;
 mod session;
 mod shrinking;
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
         Command::Diff(flags) => commands::diff::run(&flags),
         Command::Export(flags) => commands::export::run(&flags),
         Command::Doctor(flags) => commands::doctor::run(&flags),
+        Command::SourceMap(flags) => commands::source_map::run(&flags),
         Command::Demangle(flags) => commands::demangle::run(&flags),
     };
     match result {

@@ -37,8 +37,7 @@ impl<'a> Session<'a> {
         let standard = inputs.iter().filter(|input| *input == Path::new("-"));
         ensure!(standard.count() <= 1, usage("standard input can be read only once"));
         let destination = Destination::new(output, !flags.no_pager, &inputs)?;
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(flags.jobs.unwrap_or(0).into());
-        pool.use_current_thread().build_global().context("cannot start threads; ask for fewer with -j")?;
+        start_threads(flags.jobs)?;
         Ok(Self { flags, inputs, destination, search: flags.binaries.search(flags.force)? })
     }
 
@@ -178,6 +177,12 @@ impl<'a> Session<'a> {
             finding.describe().inspect(|source| tell("note", &format!("{}: {source}", module.path)));
         }
     }
+}
+
+/// Starts as many workers as `-j` asks for.
+pub fn start_threads(jobs: Option<u16>) -> Result<()> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.unwrap_or(0).into());
+    pool.use_current_thread().build_global().context("cannot start threads; ask for fewer with -j")
 }
 
 /// Fails unless samples have `field`, which `what` needs and `perf record` adds with `option`.

@@ -16,6 +16,7 @@ pub(super) struct Placement<'s> {
     pub origin: Option<Value<'s>>,
     pub call_file: Option<u64>,
     pub call_line: u32,
+    pub discriminator: u32,
     pub is_declaration: bool,
 }
 
@@ -107,6 +108,9 @@ impl<'u, 's> Walker<'u, 's> {
                 }
                 dw::DW_AT_call_file => placement.call_file = value()?.udata_value(),
                 dw::DW_AT_call_line => placement.call_line = value()?.udata_value().unwrap_or(0) as u32,
+                dw::DW_AT_GNU_discriminator => {
+                    placement.discriminator = value()?.udata_value().unwrap_or(0) as u32
+                }
                 dw::DW_AT_declaration => placement.is_declaration = value().is_some(),
                 dw::DW_AT_sibling => {
                     if let AttributeValue::UnitRef(sibling) = value()?.raw_value() {

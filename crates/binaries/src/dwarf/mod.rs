@@ -1,11 +1,13 @@
 //! DWARF: which functions are inlined at an address, where they are declared, and its source line.
 //!
-//! addr2line gives the lines. Functions are read with gimli, because identity needs their declarations
-//! and because one pass that skips whatever holds no sampled address is several times as fast.
+//! All is read with gimli. addr2line has neither the declarations that identity needs nor discriminators,
+//! and one pass that skips whatever holds no sampled address is several times as fast.
 
+mod chains;
 mod declaration;
 mod entries;
 mod functions;
+mod lines;
 mod scopes;
 mod unit;
 
@@ -105,15 +107,18 @@ impl<'s> Dwarf<'s> {
         }
     }
 
-    fn unit_index_at(&self, address: u64) -> Option<usize> {
-        let read_unlisted = || {
+    fn unlisted(&self) -> &RangeIndex<usize> {
+        self.unlisted.get_or_init(|| {
             let listed: HashSet<usize> = self.listed.0.iter().map(|&(_, unit)| unit).collect();
             let rest = (0..self.units.len()).into_par_iter().filter(|index| !listed.contains(index));
             let ranges =
                 rest.flat_map_iter(|index| self.units.ranges(index).into_iter().map(move |it| (it, index)));
             RangeIndex::new(ranges.collect())
-        };
-        self.listed.get(address).or_else(|| self.unlisted.get_or_init(read_unlisted).get(address))
+        })
+    }
+
+    fn unit_index_at(&self, address: u64) -> Option<usize> {
+        self.listed.get(address).or_else(|| self.unlisted().get(address))
     }
 
     fn unit_at(&self, address: u64) -> Option<&Unit<'s>> {
@@ -145,7 +150,7 @@ impl<'s> Dwarf<'s> {
 
     /// The source line of each of the sorted `addresses`. For inlined code that is the innermost line.
     pub fn lines(&self, addresses: &[u64]) -> Vec<Option<Position<'s>>> {
-        self.by_unit(addresses, |unit, addresses, lines| unit.find_lines(addresses, lines))
+        self.by_unit(addresses, |unit, addresses, lines| unit.find_lines(addresses, lines, |(line, _)| line))
     }
 
     /// The path of the source file that was compiled into the code at `address`.

@@ -21,6 +21,8 @@ pub struct Scope<'s> {
     pub function: Arc<Declaration<'s>>,
     /// For an inlined function, the place of its call in the scope before it.
     pub called_from: Option<Position<'s>>,
+    /// What tells that call from others on its line.
+    pub call_discriminator: u32,
 }
 
 /// The function that holds an address, then those inlined there, innermost last.
@@ -39,7 +41,11 @@ impl<'s> Dwarf<'s> {
                 .collect();
             runs.into_par_iter().for_each(|(function, addresses, scopes)| {
                 let Some(function) = function else { return };
-                let outermost = Scope { function: self.declaration(unit, function), called_from: None };
+                let outermost = Scope {
+                    function: self.declaration(unit, function),
+                    called_from: None,
+                    call_discriminator: 0,
+                };
                 scopes.iter_mut().for_each(|scopes| scopes.push(outermost.clone()));
                 if inlined {
                     self.add_inlined(unit, function, addresses, scopes);
@@ -81,7 +87,11 @@ impl<'s> Dwarf<'s> {
                                 let (origin_unit, origin) = origin.unwrap_or((unit, entry.offset));
                                 let path = call.call_file.and_then(|file| unit.file(file));
                                 let called_from = path.map(|path| Position { path, line: call.call_line });
-                                Scope { function: self.declaration(origin_unit, origin), called_from }
+                                Scope {
+                                    function: self.declaration(origin_unit, origin),
+                                    called_from,
+                                    call_discriminator: call.discriminator,
+                                }
                             });
                             if depths[index] < entry.depth && scopes[index].len() < DEEPEST_INLINING {
                                 depths[index] = entry.depth;

@@ -1,14 +1,15 @@
 //! Compilation units, each parsed on first use, with their split halves, file names and lines.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
-use gimli::{DwarfPackage, DwoId, Section, SectionId, UnitHeader, UnitOffset, UnitRef};
+use gimli::{DwarfPackage, DwoId, SectionId, UnitHeader, UnitOffset, UnitRef};
 
 use super::Dwarf;
 use super::declaration::{Declaration, Position};
 use super::functions::Outline;
+use super::lines::LineTable;
 use crate::elf::{Elf, Reader};
 use crate::storage::Storage;
 
@@ -64,7 +65,7 @@ pub(super) struct Unit<'s> {
     pub outline: Outline<'s>,
     pub declarations: Mutex<HashMap<UnitOffset, Arc<Declaration<'s>>>>,
     paths: Vec<OnceLock<Option<&'s str>>>,
-    lines: OnceLock<Option<Mutex<addr2line::Context<Reader<'s>>>>>,
+    lines: OnceLock<LineTable>,
 }
 
 impl<'s> Unit<'s> {
@@ -120,38 +121,26 @@ impl<'s> Unit<'s> {
         self.storage.keep_text(normalised(&path))
     }
 
-    pub fn find_lines(&self, addresses: &[u64], lines: &mut [Option<Position<'s>>]) {
-        let Some(context) = self.lines.get_or_init(|| self.line_context().map(Mutex::new)) else { return };
-        let context = context.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut paths: HashMap<&str, &'s str> = HashMap::default();
-        for (&address, slot) in addresses.iter().zip(lines) {
-            if let Ok(Some(addr2line::Location { file: Some(file), line, .. })) =
-                context.find_location(address)
-            {
-                let path =
-                    *paths.entry(file).or_insert_with(|| self.storage.keep_text(normalised(Path::new(file))));
-                *slot = Some(Position { path, line: line.unwrap_or(0) });
-            }
-        }
+    pub fn lines(&self) -> &LineTable {
+        self.lines.get_or_init(|| LineTable::new(self.skeleton.1.line_program.clone()))
     }
 
-    /// A context parses every unit that it is shown and serves one thread, so it is shown only this unit.
-    fn line_context(&self) -> Option<addr2line::Context<Reader<'s>>> {
-        let (sections, unit) = &self.skeleton;
-        let (all, start) = (sections.debug_info.reader(), unit.header.offset().0);
-        let alone = gimli::Dwarf {
-            debug_info: all.range(start..start + unit.header.length_including_self()).into(),
-            debug_abbrev: sections.debug_abbrev,
-            debug_addr: sections.debug_addr,
-            debug_line: sections.debug_line,
-            debug_line_str: sections.debug_line_str,
-            debug_str: sections.debug_str,
-            debug_str_offsets: sections.debug_str_offsets,
-            ranges: sections.ranges,
-            sup: sections.sup.clone(),
-            ..gimli::Dwarf::default()
-        };
-        addr2line::Context::from_dwarf(alone).ok()
+    /// Fills `lines` with what `keep` makes of the position and the discriminator of each address.
+    pub fn find_lines<T>(
+        &self,
+        addresses: &[u64],
+        lines: &mut [Option<T>],
+        keep: fn((Position<'s>, u32)) -> T,
+    ) {
+        let table = self.lines();
+        for (&address, slot) in addresses.iter().zip(lines) {
+            *slot = table.row_at(address).and_then(|row| {
+                Some(keep((
+                    Position { path: self.file(row.file.into())?, line: row.line },
+                    row.discriminator,
+                )))
+            });
+        }
     }
 }
 

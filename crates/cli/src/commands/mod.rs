@@ -9,3 +9,4 @@ mod inspect;
 mod interactive;
 pub mod report;
 pub mod script;
+pub mod source_map;

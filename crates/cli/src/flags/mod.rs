@@ -10,6 +10,7 @@ mod perf_habits;
 mod report;
 mod script;
 mod shared;
+mod source_map;
 mod values;
 
 use std::fmt;
@@ -24,6 +25,7 @@ pub use flamegraph::Flamegraph;
 pub use report::{Format, HeaderFlags, Report, ReportSettings};
 pub use script::Script;
 pub use shared::Shared;
+pub use source_map::SourceMap;
 pub use values::time_ranges;
 
 /// Flags that parse but make no sense.
@@ -71,6 +73,8 @@ pub enum Command {
     Export(Box<Export>),
     /// How far a profile can be trusted, and how to mend it
     Doctor(Box<Doctor>),
+    /// Machine code to source positions, without a profile
+    SourceMap(Box<SourceMap>),
     /// Demangle OCaml, Rust and C++ names; with no name, filter text as c++filt does
     Demangle(Demangle),
 }
