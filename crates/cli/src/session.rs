@@ -1,5 +1,6 @@
 //! What every command that reads profiles starts with, and the loading of one recording with its warnings.
 
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -17,6 +18,8 @@ use crate::flags::{Shared, usage};
 use crate::input::{self, Input};
 use crate::{Outcome, tell};
 
+/// The most that Linux lets any user ask for.
+const PIPE_BYTES: usize = 1 << 20;
 const PROGRESS_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Session<'a> {
@@ -38,6 +41,7 @@ impl<'a> Session<'a> {
         ensure!(standard.count() <= 1, usage("standard input can be read only once"));
         let destination = Destination::new(output, !flags.no_pager, &inputs)?;
         start_threads(flags.jobs)?;
+        widen_pipes();
         Ok(Self { flags, inputs, destination, search: flags.binaries.search(flags.force)? })
     }
 
@@ -212,6 +216,14 @@ pub fn extent(findings: &Findings, query: &Query) -> String {
     let cpus = features.cpus.filter(|_| !query.selection.cpus.is_empty());
     let cpus = cpus.map(|(available, _)| format!("; its CPUs are 0-{}", available.saturating_sub(1)));
     times.into_iter().chain(cpus).collect()
+}
+
+/// A pipe's usual 64 KiB make both ends wait for each other. Anything that is no pipe refuses this.
+fn widen_pipes() {
+    #[cfg(target_os = "linux")]
+    for stream in [std::io::stdin().as_fd(), std::io::stdout().as_fd()] {
+        let _ = rustix::pipe::fcntl_setpipe_size(stream, PIPE_BYTES);
+    }
 }
 
 fn progress_bar(total: Option<u64>) -> ProgressBar {

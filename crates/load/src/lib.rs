@@ -14,6 +14,7 @@ mod machine;
 mod name;
 mod options;
 mod stream;
+mod supply;
 mod track;
 mod walk;
 mod warnings;

@@ -1,7 +1,7 @@
 //! Runs a worker on every thread. Each takes its turn at the tracker, then finishes its batch alone.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
 use perfread_profile::Cut;
@@ -10,8 +10,12 @@ use rayon::prelude::*;
 
 use crate::machine::Machine;
 use crate::options::Options;
+use crate::supply::Supply;
 use crate::track::{Context, Job, Tracker};
 use crate::walk::Walker;
+
+/// Enough for the records that a round marker releases at once, so that reading need not wait for them.
+const JOBS_AHEAD: usize = 12;
 
 /// A sample that counts, with its stack in the walker unless its thread is hidden.
 pub(crate) struct Visit<'a, 's> {
@@ -126,25 +130,23 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
 
     /// Works until the batch numbered `end` is next. Tells whether the recording has more.
     pub fn run_until(&mut self, end: u32) -> Result<bool, Error> {
-        let has_ended = AtomicBool::new(false);
-        let next_job = || {
-            let mut tracker: MutexGuard<Tracker> =
-                self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
-            if has_ended.load(Ordering::Relaxed) || tracker.jobs >= end {
+        let supply = Supply::default();
+        let read = || {
+            let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
+            if tracker.jobs >= end {
                 return Ok(None);
             }
             let (read, total) = tracker.recording.progress();
             (self.options.progress)(read, total);
-            let job = tracker.next_job();
-            has_ended.store(!matches!(job, Ok(Some(_))), Ordering::Relaxed);
-            job
+            let ahead = if tracker.recording.is_slow_to_read() { JOBS_AHEAD } else { 1 };
+            tracker.next_job().map(|job| job.map(|job| (job, ahead)))
         };
         self.workers.par_iter_mut().with_max_len(1).try_for_each(|worker| {
-            while let Some(job) = next_job()? {
+            while let Some(job) = supply.take(read)? {
                 worker.finish(&job, &self.options, &self.kernel_is_claimed);
             }
             Ok::<_, Error>(())
         })?;
-        Ok(!has_ended.into_inner())
+        Ok(self.parts().0.jobs >= end)
     }
 }

@@ -154,6 +154,11 @@ impl Recording {
         (parts().map(|part| part.0).sum(), parts().map(|part| part.1).sum())
     }
 
+    /// Whether bytes have to be unpacked or copied, which takes longer than anything that is done with them.
+    pub fn is_slow_to_read(&self) -> bool {
+        self.sources.iter().any(|source| source.stream.copies())
+    }
+
     /// What has been met so far.
     pub fn statistics(&self) -> Statistics {
         let mut statistics = self.statistics.clone();
