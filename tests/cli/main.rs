@@ -19,6 +19,7 @@ mod finding_binaries;
 mod fixtures;
 mod flamegraph;
 mod formats;
+mod installed;
 mod jit;
 mod jobs;
 mod kernel;

@@ -56,6 +56,8 @@ fn main() -> ExitCode {
         Command::Doctor(flags) => commands::doctor::run(&flags),
         Command::SourceMap(flags) => commands::source_map::run(&flags),
         Command::Demangle(flags) => commands::demangle::run(&flags),
+        Command::Completions { shell } => commands::manual::completions(shell, flags::definitions()),
+        Command::Man => commands::manual::man(flags::definitions()),
     };
     match result {
         Ok(outcome) => ExitCode::from(outcome as u8),

@@ -7,6 +7,7 @@ pub mod export;
 pub mod flamegraph;
 mod inspect;
 mod interactive;
+pub mod manual;
 pub mod report;
 pub mod script;
 pub mod source_map;

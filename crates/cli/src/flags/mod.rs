@@ -51,12 +51,17 @@ pub fn usage(message: impl Into<String>) -> Usage {
     version,
     infer_long_args = true,
     args_override_self = true,
-    max_term_width = 110
+    max_term_width = 110,
+    disable_help_flag = true
 )]
 #[command(after_help = "Example:\n  perf record --call-graph dwarf ./program\n  perfread report")]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
+    // The long form of help puts every flag on three lines.
+    /// Print help
+    #[arg(short, long, global = true, action = clap::ArgAction::HelpShort)]
+    help: Option<bool>,
 }
 
 #[derive(Subcommand)]
@@ -77,6 +82,16 @@ pub enum Command {
     SourceMap(Box<SourceMap>),
     /// Demangle OCaml, Rust and C++ names; with no name, filter text as c++filt does
     Demangle(Demangle),
+    /// Print completions for a shell
+    #[command(
+        after_help = "Example:\n  perfread completions bash > ~/.local/share/bash-completion/completions/perfread"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    #[command(
+        after_help = "Examples:\n  perfread man | man -l -\n  perfread man > ~/.local/share/man/man1/perfread.1"
+    )]
+    Man,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -96,6 +111,11 @@ pub struct Demangle {
     /// JSON gives the language and the class of each suffix, and reads a name from each line of input
     #[arg(long, value_enum, default_value_t)]
     pub format: TextOrJson,
+}
+
+/// The definitions of all commands and flags.
+pub fn definitions() -> clap::Command {
+    CommandLine::command()
 }
 
 pub fn parse() -> Command {

@@ -1,0 +1,59 @@
+//! `perfread completions` and `perfread man`, both made from the flag definitions.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::Command;
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+use crate::Outcome;
+use crate::destination::Destination;
+
+const ENDING: &str = r#".SH "EXIT STATUS"
+0 done, 1 failed, 2 wrong usage, 3 the recording was damaged or unfinished, 4 diff \-\-fail\-above was exceeded.
+.SH "SEE ALSO"
+.BR perf\-record (1)
+"#;
+
+fn print(text: &[u8]) -> Result<Outcome> {
+    Destination::new(None, false, &[])?.write(|out| Ok(out.write_all(text)?))?;
+    Ok(Outcome::Done)
+}
+
+pub fn completions(shell: Shell, mut command: Command) -> Result<Outcome> {
+    // The generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "perfread", &mut script);
+    print(&script)
+}
+
+/// One page, with a section for each command.
+pub fn man(command: Command) -> Result<Outcome> {
+    let (mut page, mut command) = (Vec::new(), command.disable_help_subcommand(true));
+    command.build();
+    let whole = Man::new(command.clone());
+    for render in [Man::render_title, Man::render_name_section, Man::render_synopsis_section] {
+        render(&whole, &mut page)?;
+    }
+    for command in command.get_subcommands() {
+        describe(command, &mut page)?;
+    }
+    page.extend(ENDING.as_bytes());
+    print(&page)
+}
+
+fn describe(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
+    let (man, mut roff) = (Man::new(command.clone()), Vec::new());
+    for render in [Man::render_synopsis_section, Man::render_description_section, Man::render_options_section]
+    {
+        render(&man, &mut roff)?;
+    }
+    writeln!(page, ".SH \"PERFREAD {}\"", command.get_name().to_uppercase())?;
+    for line in String::from_utf8_lossy(&roff).lines() {
+        writeln!(page, "{}", line.strip_prefix(".SH").map_or(line.into(), |title| format!(".SS{title}")))?;
+    }
+    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let examples = examples.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq");
+    writeln!(page, ".PP\n.nf\n{examples}\n.fi")
+}
