@@ -163,15 +163,12 @@ impl Batch {
     }
 
     /// Parses the sample at `index`. Gives `None` if it is malformed.
-    #[inline]
+    #[inline(always)]
     pub fn sample(&self, index: usize) -> Option<Sample<'_>> {
         let record = &self.records[index];
-        let mut sample = Sample::parse(self.body(record), record, &self.header)?;
-        if let Ok(link) = self.user_chains.binary_search_by_key(&(index as u32), |link| link.0) {
-            let chain = &self.records[self.user_chains[link].1 as usize];
-            sample.attach_user_chain(self.body(chain));
-        }
-        Some(sample)
+        let link = self.user_chains.binary_search_by_key(&(index as u32), |link| link.0).ok();
+        let user_chain = link.map(|link| self.body(&self.records[self.user_chains[link].1 as usize]));
+        Sample::parse(self.body(record), user_chain, record, &self.header)
     }
 
     /// Parses the record at `index`, which is no sample. Gives `None` if it is malformed.

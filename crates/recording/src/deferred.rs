@@ -28,7 +28,8 @@ impl Waiting {
             }
         } else if header.events[usize::from(record.event)].defers_user_chains()
             && record.is_sample()
-            && let Some(cookie) = Sample::parse(held.body(&record), &record, header).and_then(|s| s.cookie)
+            && let Some(cookie) =
+                Sample::parse(held.body(&record), None, &record, header).and_then(|s| s.cookie)
         {
             self.by_cookie.entry(cookie).or_default().push(record);
         } else {

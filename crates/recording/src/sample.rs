@@ -111,8 +111,14 @@ impl<'a> Branches<'a> {
 }
 
 impl<'a> Sample<'a> {
-    #[inline]
-    pub(crate) fn parse(body: &'a [u8], envelope: &Envelope, header: &'a Header) -> Option<Self> {
+    /// `deferred` is the record with its user chain. Inlining spares a copy of the large result.
+    #[inline(always)]
+    pub(crate) fn parse(
+        body: &'a [u8],
+        deferred: Option<&'a [u8]>,
+        envelope: &Envelope,
+        header: &'a Header,
+    ) -> Option<Self> {
         let event = &header.events[usize::from(envelope.event)];
         let has = |field| event.fields.contains(field);
         let mut body = Cursor::new(body, header.order);
@@ -165,16 +171,9 @@ impl<'a> Sample<'a> {
             cookie,
             counters,
             chain,
-            deferred_chain: Words::default(),
+            deferred_chain: deferred.and_then(|record| read_user_chain(record, header)).unwrap_or_default(),
             rest: body,
         })
-    }
-
-    pub(crate) fn attach_user_chain(&mut self, record: &'a [u8]) {
-        let mut body = Cursor::new(record, self.rest.order);
-        if let (Some(_cookie), Some(depth)) = (body.u64(), body.u64()) {
-            self.deferred_chain = body.words(depth).unwrap_or_default();
-        }
     }
 
     /// The call chain that the kernel recorded, leaf first, in runs of one privilege level.
@@ -234,6 +233,12 @@ fn time_words(format: ReadFormat) -> u64 {
 
 fn per_counter_words(format: ReadFormat) -> u64 {
     1 + u64::from(format.contains(ReadFormat::ID)) + u64::from(format.bits() & READ_LOST != 0)
+}
+
+fn read_user_chain<'a>(record: &'a [u8], header: &Header) -> Option<Words<'a>> {
+    let mut body = Cursor::new(record, header.order);
+    let (_cookie, depth) = (body.u64()?, body.u64()?);
+    body.words(depth)
 }
 
 fn read_counters<'a>(body: &mut Cursor<'a>, event: &Event) -> Option<Words<'a>> {
