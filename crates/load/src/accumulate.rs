@@ -178,11 +178,15 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
     let mut crew = Crew::<Accumulator>::new(tracker, &machine, options);
     crew.run()?;
 
-    let (tracker, workers) = crew.parts();
+    let mut workers = std::mem::take(&mut crew.workers);
+    let (tracker, _) = crew.parts();
     let parts = workers.iter_mut().map(|worker| std::mem::take(&mut worker.sink).finish()).collect();
     let mut namer = Namer::new(&machine, options);
-    let site_ids = namer.name_new_sites(tracker, workers.iter().map(|worker| &worker.walker.sites)).to_vec();
-    concatenate(parts, &site_ids, &mut namer.profile);
+    let site_ids = namer.number_new_sites(workers.iter().map(|worker| &worker.walker.sites)).to_vec();
+    // Naming takes the most memory, so all that can be freed goes first.
+    let tallies: Vec<_> = workers.into_iter().map(|worker| worker.tally).collect();
+    concatenate(parts, site_ids, &mut namer.profile);
+    namer.name_pending(tracker);
 
     if namer.has_folded_code() {
         let mut stacks = std::mem::take(&mut namer.profile.stacks);
@@ -194,12 +198,12 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
         namer.profile.stacks = stacks;
         namer.name_pending(tracker);
     }
-    let findings = Findings::new(tracker, workers.iter().map(|worker| &worker.tally), &namer);
+    let findings = Findings::new(tracker, tallies.iter(), &namer);
     Ok((namer.profile, findings))
 }
 
 /// Equal stacks of different workers stay apart: a view has to merge stacks anyway, by their functions.
-fn concatenate(mut parts: Vec<Part>, site_ids: &[Vec<SiteId>], profile: &mut Profile) {
+fn concatenate(mut parts: Vec<Part>, site_ids: Vec<Vec<SiteId>>, profile: &mut Profile) {
     let starts: Vec<u32> = parts
         .iter()
         .scan(0, |next, part| Some(std::mem::replace(next, *next + part.0.len() as u32)))

@@ -74,7 +74,7 @@ pub fn stream<E: From<Error>>(
     for end in (WAVE..).step_by(WAVE as usize) {
         let has_more = crew.run_until(end)?;
         let (tracker, workers) = crew.parts();
-        let site_ids = namer.name_new_sites(tracker, workers.iter().map(|worker| &worker.walker.sites));
+        let site_ids = namer.number_new_sites(workers.iter().map(|worker| &worker.walker.sites));
         let of_workers = workers.iter_mut().zip(site_ids);
         let mut numbered: Vec<_> =
             of_workers.flat_map(|(worker, ids)| worker.sink.0.drain(..).map(move |it| (it, ids))).collect();
@@ -86,6 +86,7 @@ pub fn stream<E: From<Error>>(
         };
         let mut traces: Vec<Trace> = numbered.into_par_iter().map(renumber).collect();
 
+        namer.name_pending(tracker);
         if namer.has_folded_code() {
             for Trace { samples, frames, .. } in &mut traces {
                 for index in

@@ -66,14 +66,10 @@ impl<'m, 's> Namer<'m, 's> {
         })
     }
 
-    /// Names the sites that workers have met since the last call, and tells what all theirs are called.
+    /// Numbers the sites that workers have met since the last call, and tells what all theirs are called.
     ///
     /// Sites are numbered in the order in which the recording has them, whichever worker met them.
-    pub fn name_new_sites<'w>(
-        &mut self,
-        tracker: &Tracker<'_, 's>,
-        workers: impl Iterator<Item = &'w Sites<'m, 's>>,
-    ) -> &[Vec<SiteId>]
+    pub fn number_new_sites<'w>(&mut self, workers: impl Iterator<Item = &'w Sites<'m, 's>>) -> &[Vec<SiteId>]
     where
         'm: 'w,
         's: 'w,
@@ -100,7 +96,6 @@ impl<'m, 's> Namer<'m, 's> {
                 self.ids_of_workers[worker].push(id);
             }
         }
-        self.name_pending(tracker);
         &self.ids_of_workers
     }
 
