@@ -5,6 +5,7 @@ mod support;
 
 mod aarch64;
 mod address_spaces;
+mod annotate;
 mod bad_input;
 mod call_chains;
 mod damage;

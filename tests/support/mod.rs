@@ -5,6 +5,7 @@
 mod counts;
 pub mod exports;
 mod flamegraph;
+mod listings;
 mod profile;
 mod report;
 mod sandbox;
@@ -12,6 +13,7 @@ pub mod synthetic;
 
 pub use counts::Counts;
 pub use flamegraph::Flamegraph;
+pub use listings::Listings;
 pub use profile::{Profile, testdata};
 pub use report::{Report, Table};
 pub use sandbox::{Outcome, Sandbox};

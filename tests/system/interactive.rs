@@ -355,6 +355,7 @@ fn a_panic_restores_the_terminal_and_can_be_read() {
             header: String::new(),
             warnings: Vec::new(),
             parse_times: &|_| panic!("a planted fault"),
+            list: &|_| Err("There are no listings".into()),
             colour: false,
         };
         return perfread_tui::run(&Default::default(), setup).unwrap();

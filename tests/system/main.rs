@@ -5,6 +5,7 @@
 mod support;
 
 mod against_perf;
+mod annotate;
 mod debug_files;
 mod exports;
 mod flamegraph;

@@ -11,6 +11,12 @@ const RECORDED_LENGTH: usize = 20;
 pub struct BuildId(pub Vec<u8>);
 
 impl BuildId {
+    /// Reads one from hexadecimal.
+    pub fn parse(text: &str) -> Option<Self> {
+        let byte = |at: usize| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
+        (0..text.len()).step_by(2).map(byte).collect::<Option<_>>().map(Self)
+    }
+
     /// Whether a file with the id `actual` is the recorded one. perf cuts long ids, and used to pad short ones.
     pub fn matches(&self, actual: &[u8]) -> bool {
         let actual = &actual[..actual.len().min(self.0.len().max(RECORDED_LENGTH))];

@@ -125,11 +125,7 @@ impl Session<'_> {
                 (outcome, has_samples) = (outcome.max(part.outcome), has_samples || part.has_samples);
             }
         }
-        if let Some(more @ 2..) = faults.len().checked_sub(MOST_WARNINGS).filter(|_| self.flags.verbose == 0)
-        {
-            faults.truncate(MOST_WARNINGS);
-            faults.push(format!("{more} more warnings are left out; -v shows all"));
-        }
+        self.abridge(&mut faults);
         let sum = sum.expect("there is an input");
         let is_old = sum.sides().into_iter().map(|side| side == 0).collect();
         let unpaired_programs = sum.lone_programs().filter(|_| plan.pairing == Pairing::ByName);
@@ -145,6 +141,16 @@ impl Session<'_> {
             extent: String::new(),
             has_samples,
         })
+    }
+
+    /// Cuts a long list of warnings short, unless `-v` is given.
+    pub fn abridge(&self, warnings: &mut Vec<String>) {
+        if let Some(more @ 2..) =
+            warnings.len().checked_sub(MOST_WARNINGS).filter(|_| self.flags.verbose == 0)
+        {
+            warnings.truncate(MOST_WARNINGS);
+            warnings.push(format!("{more} more warnings are left out; -v shows all"));
+        }
     }
 
     fn naming_input(&self, index: usize, fault: String) -> String {

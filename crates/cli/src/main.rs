@@ -52,6 +52,7 @@ fn main() -> ExitCode {
         Command::Script(flags) => commands::script::run(&flags),
         Command::Flamegraph(flags) => commands::flamegraph::run(&flags),
         Command::Diff(flags) => commands::diff::run(&flags),
+        Command::Annotate(flags) => commands::annotate::run(&flags),
         Command::Export(flags) => commands::export::run(&flags),
         Command::Doctor(flags) => commands::doctor::run(&flags),
         Command::SourceMap(flags) => commands::source_map::run(&flags),

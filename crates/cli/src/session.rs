@@ -3,6 +3,7 @@
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -27,7 +28,9 @@ pub struct Session<'a> {
     /// There is at least one.
     pub inputs: Vec<PathBuf>,
     pub destination: Destination,
-    search: Search,
+    pub search: Search,
+    /// Whether standard error is left alone while loading.
+    is_silent: AtomicBool,
 }
 
 impl<'a> Session<'a> {
@@ -42,7 +45,22 @@ impl<'a> Session<'a> {
         let destination = Destination::new(output, !flags.no_pager, &inputs)?;
         start_threads(flags.jobs)?;
         widen_pipes();
-        Ok(Self { flags, inputs, destination, search: flags.binaries.search(flags.force)? })
+        Ok(Self {
+            flags,
+            inputs,
+            destination,
+            search: flags.binaries.search(flags.force)?,
+            is_silent: false.into(),
+        })
+    }
+
+    /// Stops progress bars and notes, for when the screen belongs to the interactive report.
+    pub fn fall_silent(&self) {
+        self.is_silent.store(true, Ordering::Relaxed);
+    }
+
+    fn may_speak(&self) -> bool {
+        !self.is_silent.load(Ordering::Relaxed)
     }
 
     /// What messages call the first input.
@@ -102,7 +120,7 @@ impl<'a> Session<'a> {
     ) -> T {
         let (started, bar) = (Instant::now(), OnceLock::new());
         let progress = |read: u64, total: Option<u64>| {
-            if shows_progress && !self.flags.quiet && started.elapsed() > PROGRESS_AFTER {
+            if shows_progress && self.may_speak() && !self.flags.quiet && started.elapsed() > PROGRESS_AFTER {
                 bar.get_or_init(|| progress_bar(total)).set_position(read);
             }
         };
@@ -175,8 +193,11 @@ impl<'a> Session<'a> {
 
     /// With `-v`, tells where each module's names came from.
     pub fn explain_sources(&self, profile: &Profile, findings: &Findings) {
-        for (module, finding) in
-            profile.modules.iter().zip(&findings.modules).filter(|_| self.flags.verbose > 0)
+        for (module, finding) in profile
+            .modules
+            .iter()
+            .zip(&findings.modules)
+            .filter(|_| self.flags.verbose > 0 && self.may_speak())
         {
             finding.describe().inspect(|source| tell("note", &format!("{}: {source}", module.path)));
         }

@@ -10,6 +10,7 @@ pub mod firefox;
 pub mod flamegraph;
 pub mod folded;
 pub mod gzip;
+pub mod listing;
 pub mod report;
 pub mod script;
 pub mod shorten;

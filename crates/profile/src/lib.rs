@@ -4,6 +4,7 @@
 
 #![warn(missing_docs)]
 
+mod listing;
 mod model;
 pub mod names;
 mod numbering;
@@ -15,6 +16,7 @@ mod transform;
 mod unmatched;
 mod view;
 
+pub use listing::*;
 pub use model::*;
 pub use numbering::Numbering;
 pub use prefix_tree::{PrefixNode, PrefixTree};

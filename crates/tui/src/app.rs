@@ -28,6 +28,18 @@ pub enum Screen {
 /// Reads time ranges as `--time` does, or says what is wrong with them.
 type TimeParser<'a> = &'a dyn Fn(&str) -> Result<Vec<RangeInclusive<u64>>, String>;
 
+/// A function whose annotated source is asked for.
+pub struct ListingRequest<'a> {
+    /// The current query.
+    pub query: &'a Query,
+    /// The index of the current event.
+    pub event: usize,
+    /// The selected function.
+    pub function: FunctionId,
+    /// Whether its instructions are wanted too.
+    pub with_instructions: bool,
+}
+
 /// What the command line decided.
 pub struct Setup<'a> {
     /// The first query.
@@ -48,6 +60,8 @@ pub struct Setup<'a> {
     pub warnings: Vec<String>,
     /// For the time filter.
     pub parse_times: TimeParser<'a>,
+    /// Gives the text of a listing, or says why there is none.
+    pub list: &'a dyn Fn(ListingRequest) -> Result<String, String>,
     /// Whether colours may be used.
     pub colour: bool,
 }

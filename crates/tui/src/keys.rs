@@ -8,7 +8,7 @@ use perfread_output::report::Column;
 use perfread_profile::{Cell, FunctionId, Key, Level, Pattern, Query, Transforms};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
-use crate::app::{App, Overlay, Prompt, Screen};
+use crate::app::{App, ListingRequest, Overlay, Prompt, Screen};
 use crate::draw::tab_at;
 use crate::filters::{continued, exactly, overlap};
 use crate::outline::Subject;
@@ -36,7 +36,7 @@ Esc ← u     undo the last filter or zoom   Tab    next event
 F           relative or absolute shares    L      percent limit
 =           the command line of this view  P      write the view to perf.hist.N
 D           all about this function        w  i   warnings, the file's header
-? h         this help                      q      quit
+a  A        its source, with instructions  ? h q  this help, quit
 
 Callers:      Enter moves to the selected caller or callee, Esc goes back.
 Flame graph:  arrows move, Enter zooms in, Esc zooms out.
@@ -214,6 +214,7 @@ impl App<'_> {
                 self.read("This view as text", &continued(&self.command_line(), self.body.width.into()))
             }
             KeyCode::Char('D') => self.read("The selected function", &self.details().join("\n")),
+            KeyCode::Char(letter @ ('a' | 'A')) => self.annotate(letter == 'A'),
             KeyCode::Char('i') => self.read("The header", &self.setup.header.clone()),
             KeyCode::Char('w') if self.setup.warnings.is_empty() => {
                 self.message = "There are no warnings".into()
@@ -232,6 +233,20 @@ impl App<'_> {
     fn read(&mut self, title: &str, text: &str) {
         self.overlay =
             Overlay::Text { title: title.into(), lines: text.lines().map(String::from).collect(), top: 0 };
+    }
+
+    fn annotate(&mut self, with_instructions: bool) {
+        let Some(function) = self.selected_function() else {
+            return self.message = "Select a function first".into();
+        };
+        let request =
+            ListingRequest { query: &self.view.query, event: self.event, function, with_instructions };
+        match (self.setup.list)(request) {
+            Ok(text) => {
+                self.read(if with_instructions { "Source and instructions" } else { "Source" }, &text)
+            }
+            Err(message) => self.message = message,
+        }
     }
 
     fn toggle_children(&mut self) {

@@ -12,6 +12,6 @@ mod outline;
 mod terminal;
 mod threads;
 
-pub use app::{Screen, Setup};
+pub use app::{ListingRequest, Screen, Setup};
 pub use filters::quoted;
 pub use terminal::run;

@@ -4,6 +4,7 @@
 //! and one pass that skips whatever holds no sampled address is several times as fast.
 
 mod chains;
+mod checksums;
 mod declaration;
 mod entries;
 mod functions;

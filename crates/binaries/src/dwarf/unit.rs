@@ -91,6 +91,10 @@ impl<'s> Unit<'s> {
         unit.unit_ref(sections)
     }
 
+    pub fn line_header(&self) -> Option<&gimli::LineProgramHeader<Reader<'s>>> {
+        Some(self.skeleton.1.line_program.as_ref()?.header())
+    }
+
     pub fn is_split(&self) -> bool {
         self.split.is_some()
     }

@@ -6,6 +6,7 @@ use perfread_output::data::Shape;
 use perfread_profile::{Order, Query, Selection};
 use perfread_tui::{Screen, Setup};
 
+use super::interactive_listings::Listings;
 use crate::Outcome;
 use crate::flags::{self, Report, ReportSettings};
 use crate::gather::Plan;
@@ -44,8 +45,10 @@ pub fn run(
     // Keys can bring back any thread.
     let selection =
         Selection { tids: Vec::new(), pids: Vec::new(), comms: Vec::new(), ..query.selection.clone() };
-    let plan = Plan { first: Some(first), ..Plan::new(needs) };
-    let mut gathered = session.gather(Query { selection, ..query.clone() }, plan)?;
+    let loaded = Query { selection, ..query.clone() };
+    let listings = Listings::new(session, &first, flags.sources.search()?, loaded.clone(), needs);
+    let plan = Plan { first: Some(first), ..Plan::new(listings.first_needs()) };
+    let mut gathered = session.gather(loaded, plan)?;
     gathered.query.selection = Selection { times: gathered.query.selection.times, ..query.selection };
     let (profile, query, warnings) =
         (gathered.profile, gathered.query.clone(), gathered.warnings(session, false));
@@ -81,6 +84,7 @@ pub fn run(
         header,
         warnings: warnings.clone(),
         parse_times: &parse_times,
+        list: &|request| listings.text(profile, request),
         colour: layout.colour,
         query,
         layout,

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod annotate;
 pub mod demangle;
 pub mod diff;
 pub mod doctor;
@@ -8,6 +9,7 @@ pub mod flamegraph;
 mod inspect;
 mod interactive;
 pub mod manual;
+mod interactive_listings;
 pub mod report;
 pub mod script;
 pub mod source_map;

@@ -1,5 +1,6 @@
 //! The command line. Raw flags become validated settings once, here.
 
+mod annotate;
 mod binaries;
 mod call_graph;
 mod diff;
@@ -18,6 +19,7 @@ use std::fmt;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use perfread_tui::quoted;
 
+pub use annotate::Annotate;
 pub use diff::Diff;
 pub use doctor::Doctor;
 pub use export::{Export, ExportFormat};
@@ -74,6 +76,8 @@ pub enum Command {
     Flamegraph(Box<Flamegraph>),
     /// What changed between two profiles, also across builds
     Diff(Box<Diff>),
+    /// Source lines and instructions, with their cost
+    Annotate(Box<Annotate>),
     /// Save a profile, or convert it for another tool
     Export(Box<Export>),
     /// How far a profile can be trusted, and how to mend it

@@ -19,9 +19,12 @@ const OF_SCRIPT: &str = "-s --script -g --gen-script -l --list -L --Latency -a -
     --show-round-events --show-switch-events --show-task-events --show-text-poke-events --stop-bt";
 
 const OF_DIFF: &str = "-F --formula --stream --cycles-hist -m --modules";
+const OF_ANNOTATE: &str = "-m --modules --asm-raw --objdump --prefix --prefix-strip --percent-type --tui --gtk --group \
+    --show-total-period --skip-empty --ignore-vmlinux --data-type --type-stat --insn-stat --code-with-type";
 
 /// The commands that stand in for perf's, with the flags that they lack.
-const LACKING: [(&str, &str); 3] = [("report", OF_REPORT), ("script", OF_SCRIPT), ("diff", OF_DIFF)];
+const LACKING: [(&str, &str); 4] =
+    [("report", OF_REPORT), ("script", OF_SCRIPT), ("diff", OF_DIFF), ("annotate", OF_ANNOTATE)];
 
 /// Gives each switch of those commands a `--no-` form that undoes it, as perf does.
 pub fn with_negations(command: Command) -> Command {

@@ -157,6 +157,8 @@ pub struct Report {
     pub mmaps: bool,
 
     #[command(flatten)]
+    pub sources: super::annotate::Sources,
+    #[command(flatten)]
     pub shared: Shared,
 }
 

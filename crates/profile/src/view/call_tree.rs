@@ -143,6 +143,13 @@ impl CallTree {
         self.running[leaves.end] - self.running[leaves.start]
     }
 
+    /// The weight of the stacks that end at `node`.
+    #[inline]
+    pub(super) fn ending_at(&self, node: u32) -> Weight {
+        let leaves_before = |node: u32| self.nodes[node as usize].leaves_before as usize;
+        self.weight_of(leaves_before(node)..leaves_before(node + 1))
+    }
+
     #[inline]
     pub(super) fn total(&self, node: u32) -> Weight {
         self.weight_of(self.leaves_below(node))
