@@ -116,6 +116,16 @@ impl<'s> Binary<'s> {
         self.files.symbols.is_some() || self.files.any().is_some_and(|elf| elf.has(".gnu_debugdata"))
     }
 
+    /// Whether its code's file has this section.
+    pub fn has_section(&self, name: &str) -> bool {
+        self.files.any().is_some_and(|elf| elf.has(name))
+    }
+
+    /// Whether its full symbol table has this name, for code or for data.
+    pub fn has_symbol(&self, name: &str) -> bool {
+        self.files.symbols.as_ref().is_some_and(|elf| elf.file.symbol_by_name(name).is_some())
+    }
+
     /// Whether there is DWARF, without reading it.
     pub fn has_dwarf(&self) -> bool {
         self.files.dwarf.is_some()

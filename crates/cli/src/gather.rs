@@ -13,6 +13,9 @@ use crate::session::{Session, extent, no_samples};
 /// So that a thousand inputs with one fault do not fill the screen.
 const MOST_WARNINGS: usize = 12;
 
+/// Loading has serial parts, which those of a second input fill in.
+pub const LOADED_AT_ONCE: usize = 2;
+
 /// How to gather.
 pub struct Plan {
     pub needs: Needs,
@@ -107,8 +110,7 @@ impl Session<'_> {
         let (mut sum, mut first) = (None, Some(first));
         let (mut faults, mut outcome, mut has_samples, mut is_sum) =
             (Vec::new(), Outcome::Done, false, false);
-        // Loading has serial parts, which those of a second input fill in.
-        let at_once = rayon::current_num_threads().min(2);
+        let at_once = rayon::current_num_threads().min(LOADED_AT_ONCE);
         for start in (0..self.inputs.len()).step_by(at_once) {
             let indexes = start..self.inputs.len().min(start + at_once);
             let opened: Vec<_> = indexes.clone().map(|index| (index, first.take())).collect();
@@ -179,6 +181,11 @@ impl Session<'_> {
             has_samples,
             is_sum: false,
         })
+    }
+
+    /// The profile of the pprof file called `name`, if it has all that `query` needs.
+    pub fn saved_profile(&self, saved: Saved, name: &str, query: &Query) -> Result<Profile> {
+        Ok(self.saved_part(saved, name, query)?.profile)
     }
 
     fn saved_part(&self, saved: Saved, name: &str, query: &Query) -> Result<Part> {

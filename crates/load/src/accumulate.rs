@@ -93,14 +93,15 @@ struct Accumulator {
     recent: [Vec<(u32, u32)>; RECENT_THREADS],
     samples: Totals,
     branches: Totals,
+    runs: Totals,
 }
 
-/// The stacks, samples and branches of one worker, with its own numbers for sites.
-type Part = (Vec<StackNode>, Vec<Sample>, Vec<Sample>);
+/// The stacks, samples, branches and runs of one worker, with its own numbers for sites.
+type Part = (Vec<StackNode>, Vec<Sample>, Vec<Sample>, Vec<Sample>);
 
 impl Accumulator {
     fn finish(self) -> Part {
-        (self.stacks.into_stacks(), self.samples.finish(), self.branches.finish())
+        (self.stacks.into_stacks(), self.samples.finish(), self.branches.finish(), self.runs.finish())
     }
 
     #[inline]
@@ -153,20 +154,27 @@ impl Sink for Accumulator {
         let stack = if context.is_shown { self.stack(context.thread, walker) } else { StackId::EMPTY };
         self.samples.add(Sample { event, thread, stack, details, weight: Weight { period, samples: 1 } });
 
-        // Slots that the CPU had not filled yet are all zero.
-        for branch in
-            sample.branches.iter().take_while(|_| needs.branches).filter(|it| it.from != 0 || it.to != 0)
-        {
+        let has_runs =
+            needs.runs && job.batch.header().events[usize::from(envelope.event)].has_all_branches();
+        let mut next_source = None;
+        for branch in sample.branches.iter().take_while(|_| needs.branches) {
+            // Slots that the CPU had not filled yet are all zero.
+            if branch.from == 0 && branch.to == 0 {
+                next_source = None;
+                continue;
+            }
             let (from, to) = (walker.branch_end(context, branch.from), walker.branch_end(context, branch.to));
-            let stack = StackId(self.stacks.child(PrefixTree::ROOT, from.site.0));
-            let details = Details { target: Some((to.site, branch.mispredicted)), ..details };
-            self.branches.add(Sample {
+            let mut between = |first: SiteId, last: SiteId, mispredicted| Sample {
                 event,
                 thread,
-                stack,
-                details,
+                stack: StackId(self.stacks.child(PrefixTree::ROOT, first.0)),
+                details: Details { target: Some((last, mispredicted)), ..details },
                 weight: Weight { period: 1, samples: 1 },
-            });
+            };
+            self.branches.add(between(from.site, to.site, branch.mispredicted));
+            if let Some(last) = next_source.replace(from.site).filter(|_| has_runs) {
+                self.runs.add(between(to.site, last, None));
+            }
         }
     }
 }
@@ -209,23 +217,24 @@ fn concatenate(mut parts: Vec<Part>, site_ids: Vec<Vec<SiteId>>, profile: &mut P
         .scan(0, |next, part| Some(std::mem::replace(next, *next + part.0.len() as u32)))
         .collect();
     parts.par_iter_mut().zip(site_ids).zip(starts).for_each(
-        |(((stacks, samples, branches), site_ids), start)| {
+        |(((stacks, samples, branches, runs), site_ids), start)| {
             let moved =
                 |stack: StackId| if stack == StackId::EMPTY { stack } else { StackId(start + stack.0) };
             for node in stacks {
                 *node = StackNode { caller: moved(node.caller), site: site_ids[node.site.index()] };
             }
-            for sample in samples.iter_mut().chain(branches) {
+            for sample in samples.iter_mut().chain(branches).chain(runs) {
                 sample.stack = moved(sample.stack);
                 sample.details.target =
                     sample.details.target.map(|(site, missed)| (site_ids[site.index()], missed));
             }
         },
     );
-    for (stacks, samples, branches) in parts {
+    for (stacks, samples, branches, runs) in parts {
         append(&mut profile.stacks, stacks);
         append(&mut profile.samples, samples);
         append(&mut profile.branches, branches);
+        append(&mut profile.runs, runs);
     }
 }
 

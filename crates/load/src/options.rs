@@ -27,6 +27,8 @@ pub struct Needs {
     pub cgroup: bool,
     /// Taken branches.
     pub branches: bool,
+    /// The code between taken branches.
+    pub runs: bool,
 }
 
 /// How to load a recording.

@@ -11,6 +11,7 @@ pub mod flamegraph;
 pub mod folded;
 pub mod gzip;
 pub mod listing;
+pub mod llvm_sample;
 pub mod report;
 pub mod script;
 pub mod shorten;

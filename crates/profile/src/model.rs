@@ -72,6 +72,8 @@ pub struct Profile {
     pub samples: Vec<Sample>,
     /// Taken branches, each as a sample whose stack is the branch instruction.
     pub branches: Vec<Sample>,
+    /// The code between two taken branches, each as a sample from its first instruction to its last. Sums have none.
+    pub runs: Vec<Sample>,
     /// The paths of control groups.
     pub cgroups: Vec<String>,
     /// What the kernel could not deliver.

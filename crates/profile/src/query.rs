@@ -83,6 +83,14 @@ pub struct Transforms {
 }
 
 impl Transforms {
+    /// Whether any frame is removed, and not only whole samples.
+    pub fn changes_frames(&self) -> bool {
+        !self.hide.is_empty()
+            || self.root.is_some()
+            || self.ignore_callees.is_some()
+            || self.collapse_recursion
+    }
+
     /// Whether even a flat table depends on callers.
     pub fn need_stacks(&self) -> bool {
         [&self.focus, &self.ignore, &self.hide].iter().any(|patterns| !patterns.is_empty())

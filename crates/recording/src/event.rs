@@ -84,6 +84,13 @@ impl Event {
         self.fields.contains(SampleFormat::REGS_USER | SampleFormat::STACK_USER)
     }
 
+    /// Whether branch stacks have every taken branch, so that the code between two ran straight through.
+    pub fn has_all_branches(&self) -> bool {
+        self.fields.contains(SampleFormat::BRANCH_STACK)
+            && self.branch_format.contains(BranchSampleFormat::ANY)
+            && !self.has_lbr_stacks()
+    }
+
     /// Whether the branch stack of a sample is its user call stack.
     pub fn has_lbr_stacks(&self) -> bool {
         self.fields.contains(SampleFormat::BRANCH_STACK)

@@ -154,6 +154,13 @@ impl<'s> Dwarf<'s> {
         self.by_unit(addresses, |unit, addresses, lines| unit.find_lines(addresses, lines, |(line, _)| line))
     }
 
+    /// The compiler of the code at `address`, as it describes itself.
+    pub fn producer(&self, address: u64) -> Option<&'s str> {
+        let unit = self.unit_at(address)?;
+        let root = unit.entries().entry(unit.entries().header.root_offset()).ok()?;
+        unit.text(root.attr_value(gimli::DW_AT_producer)?)
+    }
+
     /// The path of the source file that was compiled into the code at `address`.
     pub fn unit_path(&self, address: u64) -> Option<&'s str> {
         self.unit_at(address)?.path()

@@ -22,7 +22,13 @@ pub fn run(flags: &Export) -> Result<Outcome> {
         !(is_packed && session.destination.reaches_terminal()),
         usage("this output is binary, and no terminal can show it; name a file with -o")
     );
-    let (keys, plan) = plan(&session, format)?;
+    let Some((keys, plan)) = plan(&session, format)? else {
+        return super::llvm_sample::run(flags, &session, is_packed);
+    };
+    ensure!(
+        flags.binary.is_none(),
+        usage("--binary is for --format llvm-sample; other formats cover every binary")
+    );
     let gathered = session.gather(Query { keys, keeps_samples: true, ..flags.shared.query()? }, plan)?;
     let Viewed { view, mut warnings, outcome } = gathered.view(&session);
 
@@ -49,15 +55,17 @@ pub fn run(flags: &Export) -> Result<Outcome> {
         ExportFormat::Pprof => {
             perfread_pprof::write(out, view, gathered.is_sum, flags.shared.naming().by_symbol)
         }
+        ExportFormat::LlvmSample => unreachable!("it has no plan"),
     };
     session.destination.write(|out| Ok(if is_packed { gzip::write(out, write) } else { write(out) }?))?;
     Ok(session.finish(&warnings, outcome))
 }
 
-/// The keys and the parts of a profile that a format needs.
-fn plan(session: &Session, format: ExportFormat) -> Result<(Vec<Key>, Plan)> {
+/// The keys and the parts of a profile that a format needs, if it is read off a view.
+fn plan(session: &Session, format: ExportFormat) -> Result<Option<(Vec<Key>, Plan)>> {
     let stacks = Needs { depth: usize::MAX, inlines: true, ..Needs::default() };
-    Ok(match format {
+    Ok(Some(match format {
+        ExportFormat::LlvmSample => return Ok(None),
         ExportFormat::Folded => (vec![Key::Comm], Plan::new(stacks)),
         ExportFormat::Callgrind => (vec![Key::Srcline], Plan::new(Needs { declarations: true, ..stacks })),
         ExportFormat::Pprof => {
@@ -71,5 +79,5 @@ fn plan(session: &Session, format: ExportFormat) -> Result<(Vec<Key>, Plan)> {
             let plan = Plan::new(Needs { time: Some(1), threads: true, ..stacks });
             (vec![Key::Tid], Plan { first: Some(Input::Recording(Box::new(recording))), ..plan })
         }
-    })
+    }))
 }

@@ -11,6 +11,7 @@ const EXAMPLES: &str = "Examples:
   perfread export --format pprof -o all.pb.gz runs/*   add profiles up
   perfread export --format firefox -o profile.json.gz  a timeline for profiler.firefox.com
   perfread export --format folded | inferno-flamegraph > flame.svg
+  perfread export --format llvm-sample --binary ./app -o app.prof
 
 An output whose name ends in .gz is compressed, and pprof always is.";
 
@@ -24,6 +25,8 @@ pub enum ExportFormat {
     Firefox,
     /// For KCachegrind and callgrind_annotate
     Callgrind,
+    /// For clang -fprofile-sample-use; needs --binary
+    LlvmSample,
 }
 
 #[derive(Args)]
@@ -35,6 +38,9 @@ pub struct Export {
     /// What to write
     #[arg(long, value_enum)]
     pub format: ExportFormat,
+    /// For llvm-sample, the recorded build of the program or library to describe
+    #[arg(long, value_name = "FILE")]
+    pub binary: Option<PathBuf>,
     #[command(flatten)]
     pub shared: Shared,
 }

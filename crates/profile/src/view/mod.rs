@@ -80,6 +80,15 @@ impl<'p> View<'p> {
         of_event.filter(|sample| projection.counts(sample) && projection.shows(sample)).collect()
     }
 
+    /// Those of `samples`, which may also be the profile's branches or runs, that the query shows.
+    pub fn shown_among(&self, samples: &'p [Sample]) -> Vec<&'p Sample> {
+        let projection = Projection::new(self.profile, &self.query, &self.frames, &self.lookup);
+        let events = self.profile.events.iter();
+        let is_wanted: Vec<_> = events.map(|event| self.query.selection.wants_event(&event.name)).collect();
+        let wanted = samples.iter().filter(|sample| is_wanted[usize::from(sample.event)]);
+        wanted.filter(|sample| projection.counts(sample) && projection.shows(sample)).collect()
+    }
+
     /// The event of a tree.
     pub fn event(&self, tree: &CallTree) -> &'p Event {
         &self.profile.events[tree.event]
