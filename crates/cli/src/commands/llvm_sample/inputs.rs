@@ -152,7 +152,7 @@ impl Subject<'_, '_> {
                     .push(format!("{name}: none of the selected samples is in the code of {binary_name}"));
             }
             (None, _) if kinships.iter().all(|it| *it == Kinship::Unrelated) => warnings.push(format!(
-                "{name} has no samples of {binary_name}; `perfread report -s dso` shows what it has"
+                "{name}: none of the selected samples is in {binary_name}; `perfread report -s dso` shows where they are"
             )),
             _ => {}
         }
