@@ -8,6 +8,7 @@ use object::{Object, ObjectSegment};
 
 use crate::dwarf::Dwarf;
 use crate::elf::{Elf, Load};
+use crate::mlton::Mlton;
 use crate::plt::Plt;
 use crate::search::{Attempt, Finder, Search};
 use crate::symbols::{Symbol, SymbolName, SymbolTable};
@@ -55,6 +56,7 @@ pub struct Binary<'s> {
     pub(crate) plt: Option<Plt<'s>>,
     pub(crate) unwind: OnceLock<UnwindTables<'s>>,
     dwarf: OnceLock<Option<Dwarf<'s>>>,
+    mlton: OnceLock<Option<Mlton<'s>>>,
     is_mlton: OnceLock<bool>,
     is_ocaml5: OnceLock<bool>,
 }
@@ -75,6 +77,7 @@ impl<'s> Binary<'s> {
             symbols: OnceLock::new(),
             unwind: OnceLock::new(),
             dwarf: OnceLock::new(),
+            mlton: OnceLock::new(),
             is_mlton: OnceLock::new(),
             is_ocaml5: OnceLock::new(),
         }
@@ -188,6 +191,8 @@ impl<'s> Binary<'s> {
     }
 
     /// An address from which all code up to `address` has one name. It reads no name to find that.
+    ///
+    /// Code under a label has none, since the names that [`Self::mlton`] gives it depend on the instruction.
     pub fn same_name_since(&self, address: u64) -> Option<u64> {
         // One byte on, so that the last byte before a signal trampoline stands for itself.
         let next = address
@@ -230,6 +235,11 @@ impl<'s> Binary<'s> {
             let mentions = |linker: &str| memchr::memmem::find(comment, linker.as_bytes()).is_some();
             mentions("LLD") || mentions("mold") || elf.has(".note.gnu.gold-version")
         })
+    }
+
+    /// The source positions of an MLton program that was built for profiling, read on first use.
+    pub fn mlton(&self) -> Option<&Mlton<'s>> {
+        self.mlton.get_or_init(|| Mlton::read(self)).as_ref()
     }
 
     /// The DWARF, read on first use.

@@ -13,6 +13,7 @@ mod instructions;
 mod jitdump;
 mod kallsyms;
 mod kernel;
+pub mod mlton;
 mod perf_map;
 mod plt;
 mod search;

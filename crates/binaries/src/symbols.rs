@@ -55,6 +55,11 @@ impl<'s> Symbol<'s> {
         Self { same_until: addresses.end, addresses, names: [name].into(), owner: None, is_sized: true }
     }
 
+    /// Whether it has no size, and so reaches to the next symbol.
+    pub fn is_label(&self) -> bool {
+        !self.is_sized
+    }
+
     pub(crate) fn is_local_label(&self) -> bool {
         !self.is_sized && self.names[0].binding == Binding::Local
     }
@@ -275,7 +280,7 @@ impl<'s> SymbolTable<'s> {
     }
 }
 
-fn kind_of(symbol: &object::Symbol) -> elf::SymbolType {
+pub(crate) fn kind_of(symbol: &object::Symbol) -> elf::SymbolType {
     match symbol.flags() {
         SymbolFlags::Elf { st_info, .. } => st_info.st_type(),
         _ => elf::STT_NOTYPE,

@@ -1,4 +1,4 @@
-//! An ELF file: symbols, PLT entries, unwind rules, and DWARF scopes and lines.
+//! An ELF file: symbols, PLT entries, unwind rules, MLton's tables, and DWARF scopes and lines.
 
 #![no_main]
 
@@ -49,6 +49,17 @@ fn ask(binary: &Binary, addresses: &[u64]) {
         for architecture in [Architecture::X86_64, Architecture::Aarch64] {
             binary.unwind_rule(address, architecture, &mut workspace);
             binary.unwind_row(address, architecture, &mut workspace);
+        }
+    }
+    if let Some(mlton) = binary.mlton() {
+        assert!(mlton.spans().is_sorted_by(|a, b| a.addresses.end <= b.addresses.start));
+        for span in addresses
+            .iter()
+            .filter_map(|&it| mlton.span_at(it))
+            .chain(mlton.spans().iter().take(MOST_SYMBOLS))
+        {
+            mlton.stack(span);
+            mlton.labels_at(span.addresses.start).for_each(drop);
         }
     }
     let Some(dwarf) = binary.dwarf() else { return };

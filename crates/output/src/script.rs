@@ -273,10 +273,13 @@ impl Script {
                     }
                 }
                 (false, _) if self.has(Field::Ip) => {
-                    // The function that holds the instruction, of the frames that are left.
-                    let host = |frame: &TraceFrame| (*frame, self.lines(frame).len() - 1);
+                    // The function that holds the instruction, of the frames that are left. In SML, the innermost.
+                    let host = |frame: &TraceFrame| match self.lines(frame).len() - 1 {
+                        1.. if profile[profile.host_of(frame.site)].is_sml => (*frame, 0),
+                        outermost => (*frame, outermost),
+                    };
                     let left = |steps: &Vec<Step>| {
-                        steps.iter().find(|(frame, at)| host(frame).1 == *at).or(steps.last()).copied()
+                        steps.iter().find(|(frame, at)| host(frame).1 <= *at).or(steps.last()).copied()
                     };
                     if let Some((frame, at)) = steps.as_ref().map_or(Some(host(&frames[0])), left) {
                         out.push(' ');

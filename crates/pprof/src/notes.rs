@@ -73,6 +73,8 @@ pub struct FunctionNote {
     /// Position, count and size.
     #[serde(skip_serializing_if = "is_default")]
     namesake: Option<[u32; 3]>,
+    #[serde(skip_serializing_if = "is_default")]
+    is_sml: bool,
 }
 
 impl FunctionNote {
@@ -88,12 +90,13 @@ impl FunctionNote {
             }),
             address,
             namesake: namesake.map(|it| [it.position, it.count, it.size]),
+            is_sml: function.is_sml,
         }
     }
 
     /// The function with this label and linkage name. Only code without a name lacks the latter.
     pub fn into_function(self, label: &str, name: &str) -> Function {
-        let Self { plain_label, aliases, source_name, unit, address, namesake, .. } = self;
+        let Self { plain_label, aliases, source_name, unit, address, namesake, is_sml, .. } = self;
         let namesake = namesake.map(|[position, count, size]| Namesake { position, count, size });
         Function {
             kind: match name {
@@ -103,6 +106,7 @@ impl FunctionNote {
             },
             label: label.into(),
             name: name.into(),
+            is_sml,
             plain_label,
             aliases,
             traits: Some(Box::new(Traits { source_name, unit, address, namesake, is_ambiguous: false })),

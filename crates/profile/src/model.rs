@@ -186,6 +186,8 @@ pub struct Function {
     pub kind: FunctionKind,
     /// The language, where the name shows it.
     pub language: Option<Language>,
+    /// Whether it is from MLton's tables. Its label has its location, and inlined it keeps its Self.
+    pub is_sml: bool,
     /// Text for people, unique within the module. Never a key.
     pub label: String,
     /// The label without what was added to make it unique; empty if nothing was.

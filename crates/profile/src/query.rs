@@ -173,7 +173,8 @@ pub struct Query {
     /// The functions whose callers and callees are asked for.
     pub neighbours_of: Option<Pattern>,
     /// Whether Self goes to the innermost inlined function, not to the one that holds the instruction.
-    pub self_to_inlined: bool,
+    /// Unless this says, it does so only in Standard ML, where MLton inlines most of a program into a few hosts.
+    pub self_to_inlined: Option<bool>,
     /// Whether percentages divide by what is shown, not by everything that counts.
     pub relative: bool,
     /// Whether to look at taken branches instead of samples.

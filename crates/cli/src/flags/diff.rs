@@ -137,7 +137,8 @@ impl Diff {
         };
         let needs_stacks = self.children || query.needs_stacks();
         let depth = if needs_stacks { usize::MAX } else { 1 };
-        let needs = Needs { depth, inlines: needs_stacks || query.self_to_inlined, ..Needs::default() };
+        let needs =
+            Needs { depth, inlines: needs_stacks || query.self_to_inlined == Some(true), ..Needs::default() };
         let layout = DiffLayout {
             computation: self.compute,
             orders_by_baseline: self.order == 0,

@@ -368,7 +368,7 @@ impl Report {
             !self.branch_stack && (children || graphs.is_some() || self.tree || query.needs_stacks());
         let needs = Needs {
             depth: if needs_stacks { usize::MAX } else { 1 },
-            inlines: needs_stacks || query.self_to_inlined,
+            inlines: needs_stacks || query.self_to_inlined == Some(true),
             time: query.keys.contains(&Key::Time).then_some(self.time_quantum),
             addresses: self.branch_stack,
             branches: self.branch_stack,

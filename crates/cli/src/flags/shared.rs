@@ -19,9 +19,8 @@ enum Granularity {
     Line,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum SelfOwner {
-    #[default]
     Host,
     Inlined,
 }
@@ -100,9 +99,9 @@ pub struct Shared {
     /// Fold template and generic arguments, and add the instances up
     #[arg(long, help_heading = "Frames")]
     short_names: bool,
-    /// Who gets the Self of inlined code
-    #[arg(long = "self", value_enum, value_name = "OWNER", default_value_t, help_heading = "Frames")]
-    self_owner: SelfOwner,
+    /// Who gets the Self of inlined code [default: host, but inlined for MLton's code]
+    #[arg(long = "self", value_enum, value_name = "OWNER", help_heading = "Frames")]
+    self_owner: Option<SelfOwner>,
 
     /// Keep the samples whose stack has a match
     #[arg(long, value_name = "RE", value_parser = values::pattern, help_heading = "Stacks")]
@@ -142,6 +141,7 @@ impl Shared {
             by_symbol: self.granularity == Granularity::Symbol,
             raw: self.no_demangle,
             short: self.short_names,
+            hides_inlined: self.no_inline,
             streaming: false,
         }
     }
@@ -174,7 +174,7 @@ impl Shared {
                 hide_unresolved: self.hide_unresolved,
             },
             by_line: self.granularity == Granularity::Line,
-            self_to_inlined: self.self_owner == SelfOwner::Inlined,
+            self_to_inlined: self.self_owner.map(|owner| owner == SelfOwner::Inlined),
             ..Query::default()
         })
     }

@@ -21,6 +21,12 @@ pub(super) enum Cover<'s> {
     Nothing,
 }
 
+impl Cover<'_> {
+    pub fn is_label(&self) -> bool {
+        matches!(self, Self::Symbol(symbol) if symbol.is_label())
+    }
+}
+
 pub(super) fn find_covers<'s>(
     sites: &[(SiteKey, SiteId)],
     addresses: &[Option<u64>],

@@ -1,6 +1,7 @@
 //! Names the sites of one module: symbols first, then only as much DWARF as the query and the names need.
 
 mod inlined;
+mod mlton;
 
 use std::sync::Arc;
 
@@ -193,6 +194,10 @@ impl<'s> ModuleNamer<'s> {
             places.iter().enumerate().map(|(index, place)| place.filter(|_| !is_folded(index))).collect();
         scopes.resize_with(sorted.len(), Scopes::new);
         self.add_inlined(&mut named, sites, &places, &scopes, needs.lines.then_some(&lines));
+        // MLton's code has only labels, so other binaries are rarely even asked.
+        if let Some(mlton) = binary.filter(|_| covers.iter().any(Cover::is_label)).and_then(Binary::mlton) {
+            self.add_sml_functions(&mut named, &covers, mlton, needs.lines);
+        }
 
         self.functions.settle_labels();
         if needs.declarations {

@@ -34,6 +34,8 @@ pub(super) struct Member<'s> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Declared<'s> {
     Linked(&'s str, Option<Place<'s>>),
+    /// By MLton's tables, whose names have nothing to do with symbols.
+    Sml(&'s str, Option<Place<'s>>),
     /// Each crate gives its copy of a legacy Rust instance another hash. The name has the type arguments.
     Instance {
         unhashed: &'s str,
@@ -126,6 +128,34 @@ impl<'s> FunctionSet<'s> {
             known.function.aliases.push(raw.into());
         }
         index as usize
+    }
+
+    /// The function that MLton's tables call `name`.
+    pub fn add_sml(&mut self, name: &'s str, declaration: Option<Place<'s>>) -> usize {
+        let next = self.known.len() as u32;
+        let index = *self.by_declaration.entry(Declared::Sml(name, declaration)).or_insert(next);
+        if index == next {
+            self.join_sml_family(name);
+            self.known.push(Known {
+                function: Function {
+                    is_sml: true,
+                    label: name.into(),
+                    name: name.into(),
+                    ..Function::default()
+                },
+                source: Source { declaration, ..Source::default() },
+                origin: Origin::Inlined { host: usize::MAX },
+                rank: 0,
+                is_anonymous: true,
+                symbols: SmallVec::new(),
+            });
+        }
+        index as usize
+    }
+
+    /// Their locations tell SML functions from C functions of the same name.
+    pub(super) fn join_sml_family(&mut self, name: &str) {
+        self.join_family(&format!("{name}\t"), true);
     }
 
     fn find(&self, sighting: &Sighting<'s>) -> Option<u32> {

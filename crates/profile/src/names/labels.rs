@@ -51,8 +51,9 @@ impl FunctionSet<'_> {
             family.iter().map(|&index| (index, known(index).function.plain_label().to_owned())).collect();
         members.sort_by_key(|&(index, _)| (known(index).rank, index));
         let first = members[0].clone();
-        if known(first.0).function.language == Some(Language::Ocaml) && !self.naming.raw {
-            // Stamps tell these apart, but only a location says which is which.
+        let function = &known(first.0).function;
+        if function.is_sml || (function.language == Some(Language::Ocaml) && !self.naming.raw) {
+            // Stamps tell OCaml's apart, but only a location says which is which.
             self.add_detail(Detail::Declaration, &mut members);
         }
         let mut labels = self.tell_apart(members, &DETAILS);

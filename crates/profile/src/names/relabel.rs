@@ -37,15 +37,18 @@ fn label(profile: &Profile, mut members: Vec<usize>, naming: Naming) -> Vec<(usi
         let label = if naming.by_symbol { &function.label } else { function.plain_label() };
         let keeps_label = naming.raw || naming.by_symbol || traits.is_ambiguous;
         let is_anonymous = name.is_anonymous() && !keeps_label;
-        set.join_family(
-            name.unstamped_label().filter(|_| !keeps_label).as_deref().unwrap_or(label),
-            is_anonymous,
-        );
+        if function.is_sml {
+            set.join_sml_family(label);
+        } else {
+            let unstamped = name.unstamped_label().filter(|_| !keeps_label);
+            set.join_family(unstamped.as_deref().unwrap_or(label), is_anonymous);
+        }
         set.known.push(Known {
             function: Function {
                 label: label.into(),
                 name: function.name.clone(),
                 language: function.language,
+                is_sml: function.is_sml,
                 ..Function::default()
             },
             source: Source {

@@ -16,6 +16,8 @@ pub struct Naming {
     pub raw: bool,
     /// The instances of a template or generic are one row.
     pub short: bool,
+    /// Inlined functions get no frames, not even those that would have the Self.
+    pub hides_inlined: bool,
     /// Labels that were given out stay as they are, so the first function met keeps the plain one.
     pub streaming: bool,
 }

@@ -18,7 +18,7 @@ pub(super) struct FunctionKey {
 /// The function as `naming` would have spelled it. A saved profile may have been spelled otherwise.
 fn spelled(function: &Function, naming: Naming) -> Function {
     let mut function = function.clone();
-    if function.kind != FunctionKind::Named || naming.by_symbol {
+    if function.kind != FunctionKind::Named || naming.by_symbol || function.is_sml {
         return function;
     }
     if naming.raw && function.language.is_some() && !function.plain_label().contains(" | ") {

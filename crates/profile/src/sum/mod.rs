@@ -207,6 +207,7 @@ impl Sum {
         }
         let (site, all) = (&input.profile[id], input.profile.frames_of(id));
         let Keep { inlines, lines, addresses, .. } = self.keep;
+        let inlines = inlines || (input.profile[all[0].function].is_sml && !self.naming.hides_inlined);
         let host = [SiteFrame { line: all[all.len() - 1].line, ..all[0] }];
         let frame = |frame: &SiteFrame| SiteFrame {
             function: self.function(input, frame.function),

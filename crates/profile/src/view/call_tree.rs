@@ -180,8 +180,7 @@ fn caller(nodes: &[TreeNode], node: u32) -> Option<u32> {
 }
 
 fn owner(nodes: &[TreeNode], mut node: u32, frames: &Frames) -> u32 {
-    while !frames.self_to_innermost
-        && frames.is_inlined(nodes[node as usize].frame)
+    while frames.yields_self(nodes[node as usize].frame)
         && let Some(caller) = caller(nodes, node)
     {
         node = caller;

@@ -38,15 +38,16 @@ pub(super) struct Frames {
     tagged_node: Vec<u32>,
     pub nodes: Vec<Node>,
     pub hidden: u32,
-    /// Whether Self belongs to the last frame of a stack, even an inlined one.
-    pub self_to_innermost: bool,
+    /// For each frame, whether its Self belongs to the frame that it is inlined into.
+    yields_self: Vec<bool>,
 }
 
 impl Frames {
     pub fn new(profile: &Profile, query: &Query) -> Self {
         let by_address = query.keys.contains(&Key::Address);
         let by_place = by_address || query.keys.iter().any(|key| key.needs_lines());
-        let rows_of_host = by_place && !query.self_to_inlined;
+        let keeps_self =
+            |function: FunctionId| query.self_to_inlined.unwrap_or_else(|| profile[function].is_sml);
         let has_lines = query.needs_lines();
 
         let functions = profile.functions.len();
@@ -62,7 +63,11 @@ impl Frames {
                     2 * frame.function.index() + depth.min(1),
                     Frame {
                         function: frame.function,
-                        row_function: if rows_of_host { site_frames[0].function } else { frame.function },
+                        row_function: if by_place && !keeps_self(frame.function) {
+                            site_frames[0].function
+                        } else {
+                            frame.function
+                        },
                         line: frame.line.filter(|_| has_lines),
                         offset: if by_address { site.address } else { 0 },
                         is_inlined: depth > 0,
@@ -88,14 +93,15 @@ impl Frames {
         let tagged = frames.values.iter().map(|frame| {
             nodes.number(frame.function.index(), node_of(frame)) << 1 | u32::from(frame.is_inlined)
         });
+        let yields_self = |frame: &Frame| frame.is_inlined && !by_place && !keeps_self(frame.function);
         Self {
             tagged_node: tagged.collect(),
+            yields_self: frames.values.iter().map(yields_self).collect(),
             all: frames.values,
             of_site_frame,
             only_frame,
             nodes: nodes.values,
             hidden,
-            self_to_innermost: query.self_to_inlined || by_place,
         }
     }
 
@@ -116,6 +122,11 @@ impl Frames {
     #[inline]
     pub fn node_index(&self, frame: u32) -> u32 {
         self.tagged_node[frame as usize] >> 1
+    }
+
+    #[inline]
+    pub fn yields_self(&self, frame: u32) -> bool {
+        self.yields_self[frame as usize]
     }
 
     #[inline]

@@ -375,11 +375,9 @@ impl View<'_> {
                 if tree.leaves.get(index).is_some_and(|leaf| leaf.node == node && leaf.owner == cursor.node) {
                     own += tree.weight_of(index..index + 1);
                 }
-                let is_inlined = |node: &u32| self.frames.is_inlined(tree.nodes[*node as usize].frame);
-                if !self.frames.self_to_innermost
-                    && (node != cursor.node || !is_inlined(&node) || tree.caller(node).is_none())
-                {
-                    inlined.extend(tree.children(node).filter(is_inlined));
+                let yields = |node: &u32| self.frames.yields_self(tree.nodes[*node as usize].frame);
+                if node != cursor.node || !yields(&node) || tree.caller(node).is_none() {
+                    inlined.extend(tree.children(node).filter(yields));
                 }
             }
         }
