@@ -9,8 +9,7 @@ val closures = Vector.fromList [fn x => x mod 1009 + 5, fn x => x div 3 + 11, fn
 
 fun mix x = (x * 31 + 17) mod 65521
 
-fun check (0, x) = if x mod 4 = 0 then raise TooLarge x else x
-  | check (depth, x) = 1 + check (depth - 1, x)
+fun check x = if x mod 4 = 0 then raise TooLarge x else x
 
 fun step (operation, x) =
   case operation of
@@ -19,10 +18,10 @@ fun step (operation, x) =
   | Halve => x div 2
   | Mix => mix x
   | Negate => ~x
-  | Check => (check (3, x) handle TooLarge y => mix y)
+  | Check => (check x handle TooLarge y => mix y)
   | Apply => Vector.sub (closures, x mod 3) x
 
 fun run (0, x) = x
   | run (n, x) = run (n - 1, Vector.foldl step (x + n mod 97) program)
 
-val () = print (Int.toString (run (60000000, 1)) ^ "\n")
+val () = print (Int.toString (run (100000000, 1)) ^ "\n")

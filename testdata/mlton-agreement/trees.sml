@@ -26,4 +26,4 @@ fun keys seed = List.tabulate (20000, fn i => (i * 7919 + seed) mod 20011)
 fun repeat (0, sum) = sum
   | repeat (n, sum) = repeat (n - 1, sum + height (foldl insert Leaf (keys n)) + hd (sort (keys n)))
 
-val () = print (Int.toString (repeat (900, 0)) ^ "\n")
+val () = print (Int.toString (repeat (600, 0)) ^ "\n")

@@ -1,6 +1,6 @@
 (* A recursive function, and two loops of one name that MLton inlines. The first loop runs three times as often. *)
 
-fun fib n = if n < 2 then n else fib (n - 1) + fib (n - 2)
+fun tak (x, y, z) = if y < x then tak (tak (x - 1, y, z), tak (y - 1, z, x), tak (z - 1, x, y)) else z
 
 fun long n =
   let fun loop (0, sum) = sum
@@ -16,4 +16,4 @@ fun short n =
 val zero = length (CommandLine.arguments ())
 val rounds = 150000000 + zero
 
-val () = print (Int.toString (fib (43 + zero) + long rounds + short rounds) ^ "\n")
+val () = print (Int.toString (tak (33 + zero, 20, 10) + long rounds + short rounds) ^ "\n")

@@ -27,6 +27,9 @@ mod kernel;
 mod labels;
 mod layout;
 mod llvm_sample;
+mod mlton;
+#[cfg(target_arch = "x86_64")]
+mod mlton_layouts;
 mod mutation;
 mod ordering;
 mod other_machines;

@@ -19,7 +19,7 @@ const COMMANDS: [&str; 6] = [
 ];
 
 /// A copy with a few bits and numbers changed. The seed alone decides which.
-fn mutated(original: &[u8], seed: u64) -> Vec<u8> {
+pub fn mutated(original: &[u8], seed: u64) -> Vec<u8> {
     let (mut random, mut bytes) = (Rng::with_seed(seed), original.to_vec());
     // Padding and unused stack are mostly zeros, and nothing reads them.
     let used: Vec<_> = (0..bytes.len() - 8).filter(|&at| bytes[at] != 0).collect();

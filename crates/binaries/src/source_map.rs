@@ -75,7 +75,12 @@ impl SourceRange<'_> {
 impl<'s> Binary<'s> {
     /// The first that knows an address answers for it.
     fn position_sources(&self) -> impl Iterator<Item = &dyn PositionSource<'s>> {
-        [self.dwarf().map(|dwarf| dwarf as &dyn PositionSource<'s>)].into_iter().flatten()
+        [
+            self.mlton().map(|mlton| mlton as &dyn PositionSource<'s>),
+            self.dwarf().map(|dwarf| dwarf as &dyn PositionSource<'s>),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// Whether any table gives source positions.

@@ -52,15 +52,10 @@ fn ask(binary: &Binary, addresses: &[u64]) {
         }
     }
     if let Some(mlton) = binary.mlton() {
-        assert!(mlton.spans().is_sorted_by(|a, b| a.addresses.end <= b.addresses.start));
-        for span in addresses
-            .iter()
-            .filter_map(|&it| mlton.span_at(it))
-            .chain(mlton.spans().iter().take(MOST_SYMBOLS))
-        {
+        for span in addresses.iter().filter_map(|&address| mlton.span_at(address)) {
             mlton.stack(span);
-            mlton.labels_at(span.addresses.start).for_each(drop);
         }
+        assert_eq!(binary.sources_at(addresses).len(), addresses.len());
     }
     let Some(dwarf) = binary.dwarf() else { return };
     assert_eq!(dwarf.lines(addresses).len(), addresses.len());

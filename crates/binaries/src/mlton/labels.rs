@@ -1,14 +1,18 @@
 //! Up to release 20210117 a table pairs `MLtonProfile<N>` labels in the code with sequences.
 
-use super::image::{Image, POINTER_SIZE};
+use foldhash::HashMap;
+
+use super::image::{CodeLabel, Image, POINTER_SIZE};
 use super::tables::Tables;
 use super::{MOST_ALTERNATIVES, Sequences, Span};
+use crate::Storage;
 
 /// A pointer, an index and padding.
 const ENTRY_SIZE: u64 = 16;
 const PREFIX: &[u8] = b"MLtonProfile";
+const LONGEST_NAME: usize = PREFIX.len() + 20;
 
-/// A span for each address with a label, up to the next. As in MLton's runtime, the last has no code.
+/// A span for each address with a label, up to the next. The last marks the end of the code, and has one byte.
 pub(super) fn spans(image: &Image, tables: &Tables) -> Vec<Span> {
     let entries =
         ["sourceLabels", "profileLabelInfos"].into_iter().flat_map(|it| image.elements(it, ENTRY_SIZE));
@@ -27,13 +31,22 @@ pub(super) fn spans(image: &Image, tables: &Tables) -> Vec<Span> {
         }
         let sequences: Option<Sequences> = together.iter().map(|entry| entry.1).collect();
         let sequences = sequences.filter(|all| all.len() <= MOST_ALTERNATIVES).unwrap_or_default();
-        spans.push(Span { addresses: start..start, sequences });
+        spans.push(Span { addresses: start..start.saturating_add(1), sequences });
     }
     spans
 }
 
-/// The labels' addresses, in order, and their names.
-pub(super) fn names<'s>(image: &Image<'_, 's>) -> Vec<(u64, &'s [u8])> {
-    let labels = image.labels.iter().filter(|label| label.name.starts_with(PREFIX));
-    labels.map(|label| (label.addresses.start, label.name)).collect()
+/// The names at each address. The table does not tell which of them has which sequence.
+pub(super) fn names<'s>(image: &Image<'_, 's>, storage: &'s Storage) -> HashMap<u64, &'s str> {
+    let names = |aliases: &[CodeLabel<'s>]| {
+        let is_wanted = |name: &&[u8]| name.starts_with(PREFIX) && name.len() <= LONGEST_NAME;
+        let names: Vec<_> = aliases.iter().map(|label| label.name).filter(is_wanted).collect();
+        let text = match names[..] {
+            [] => return None,
+            [only] => only,
+            _ => storage.keep(names.join(&b" | "[..])),
+        };
+        Some((aliases[0].addresses.start, storage.text(text)))
+    };
+    image.labels.chunk_by(|a, b| a.addresses.start == b.addresses.start).filter_map(names).collect()
 }

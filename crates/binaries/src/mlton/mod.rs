@@ -3,6 +3,7 @@
 //! A *sequence* is MLton's word for an inline stack.
 
 mod blocks;
+mod chains;
 mod flow;
 mod image;
 mod labels;
@@ -10,6 +11,7 @@ mod tables;
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use object::{Architecture, Object};
 use smallvec::SmallVec;
 
@@ -37,8 +39,7 @@ pub struct SmlFunction<'s> {
 /// Code that has the same source positions throughout.
 #[derive(Clone, Debug)]
 pub struct Span {
-    /// The code.
-    pub addresses: Range<u64>,
+    addresses: Range<u64>,
     /// More than one where that depends on the path taken to it.
     pub sequences: Sequences,
 }
@@ -48,7 +49,8 @@ pub struct Mlton<'s> {
     storage: &'s Storage,
     tables: Tables<'s>,
     spans: Vec<Span>,
-    labels: Vec<(u64, &'s [u8])>,
+    /// The `MLtonProfile<N>` labels, by address.
+    labels: HashMap<u64, &'s str>,
 }
 
 impl<'s> Mlton<'s> {
@@ -69,13 +71,8 @@ impl<'s> Mlton<'s> {
             storage: code.storage,
             tables,
             spans,
-            labels: labels::names(&image),
+            labels: labels::names(&image, code.storage),
         })
-    }
-
-    /// All code that has positions, by address.
-    pub fn spans(&self) -> &[Span] {
-        &self.spans
     }
 
     /// The span that holds `address`.
@@ -84,22 +81,16 @@ impl<'s> Mlton<'s> {
         below.last().filter(|span| address < span.addresses.end)
     }
 
-    /// The `MLtonProfile<N>` labels at `address`.
-    pub fn labels_at(&self, address: u64) -> impl Iterator<Item = &'s str> {
-        let from = &self.labels[self.labels.partition_point(|label| label.0 < address)..];
-        from.iter().take_while(move |label| label.0 == address).map(|label| self.storage.text(label.1))
-    }
-
-    /// The inline stacks that a span can have, each outermost first.
-    pub fn alternatives(&self, span: &Span) -> Vec<Vec<SmlFunction<'s>>> {
-        span.sequences.iter().map(|&sequence| self.tables.functions(sequence)).collect()
+    /// The inline stacks that a span can have, each outermost first; none if any is damaged.
+    fn alternatives(&self, span: &Span) -> Vec<Vec<SmlFunction<'s>>> {
+        let stacks = span.sequences.iter().map(|&sequence| self.tables.functions(sequence));
+        stacks.collect::<Option<_>>().unwrap_or_default()
     }
 
     /// One stack for a span; empty if it is unknown. Where the alternatives differ, one frame names them all.
     pub fn stack(&self, span: &Span) -> Vec<SmlFunction<'s>> {
         let mut stacks = self.alternatives(span);
-        let is_unknown = |stack: &Vec<SmlFunction>| stack.last().is_none_or(|it| it.name == "<unknown>");
-        if stacks.is_empty() || stacks.iter().any(is_unknown) {
+        if stacks.iter().all(|stack| stack[0].name == "<unknown>") {
             return Vec::new();
         }
         if stacks.len() == 1 {

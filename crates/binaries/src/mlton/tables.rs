@@ -59,13 +59,13 @@ impl<'s> Tables<'s> {
         self.sequence_id((*self.frames.get(frame as usize)?)?)
     }
 
-    /// The functions of a sequence, outermost first; none if any is damaged.
-    pub fn functions(&self, sequence: u32) -> Vec<SmlFunction<'s>> {
+    /// The functions of a sequence, outermost first; unless it is empty or any is damaged.
+    pub fn functions(&self, sequence: u32) -> Option<Vec<SmlFunction<'s>>> {
         let function = |source: &[u8; 4]| {
             let text = (*self.sources.get(u32::from_le_bytes(*source) as usize)?)?;
             Some(parse(self.storage.text(text))).filter(|function| !function.name.is_empty())
         };
-        self.sequences[sequence as usize].iter().map(function).collect::<Option<_>>().unwrap_or_default()
+        Some(self.sequences[sequence as usize]).filter(|it| !it.is_empty())?.iter().map(function).collect()
     }
 }
 
