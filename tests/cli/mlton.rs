@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::mutation::mutated;
-use crate::support::{Counts, Flamegraph, Profile, Report, Sandbox, testdata};
+use crate::support::{Counts, Flamegraph, Outcome, Profile, Report, Sandbox, testdata};
 
 const BINARY: &str = "symfs/fixture/phases";
 const LONG: &str = "long.loop [phases.sml:6]";
@@ -85,9 +85,7 @@ fn saved_profiles_and_sums_keep_the_functions_and_their_self() {
 fn source_map_finds_a_function_by_its_name_or_label() {
     let sandbox = Sandbox::new();
     sandbox.write("phases", fs::read(testdata(BINARY)).unwrap());
-    let find = |name: &str| {
-        crate::support::Outcome::of(sandbox.perfread_command().args(["source-map", "phases", name]))
-    };
+    let find = |name: &str| Outcome::of(sandbox.perfread_command().args(["source-map", "phases", name]));
     let text = find("long.loop").success().stdout;
     assert!(text.contains("    long.loop at phases.sml:6\n    long at phases.sml:5\n    <main>\n"), "{text}");
     assert!(!text.contains("tak"), "{text}");

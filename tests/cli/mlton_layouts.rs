@@ -2,7 +2,8 @@
 
 use perfread_synth::Mapping;
 
-use crate::support::{APP, Profile, Scene};
+use crate::support::Profile;
+use crate::support::synthetic::{APP, Scene};
 
 const OUTER: &str = "<main>;outer [a.sml:3]";
 const INNER: &str = "<main>;outer [a.sml:3];outer.cold [a.sml:5]";

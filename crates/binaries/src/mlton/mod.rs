@@ -81,6 +81,12 @@ impl<'s> Mlton<'s> {
         below.last().filter(|span| address < span.addresses.end)
     }
 
+    /// The code that is, or may be, part of a function that `is_wanted`, with what is inlined into it.
+    pub fn code_of(&self, is_wanted: impl Fn(&SmlFunction) -> bool) -> Vec<Range<u64>> {
+        let has_wanted = |span: &&Span| self.alternatives(span).iter().flatten().any(&is_wanted);
+        self.spans.iter().filter(has_wanted).map(|span| span.addresses.clone()).collect()
+    }
+
     /// The inline stacks that a span can have, each outermost first; none if any is damaged.
     fn alternatives(&self, span: &Span) -> Vec<Vec<SmlFunction<'s>>> {
         let stacks = span.sequences.iter().map(|&sequence| self.tables.functions(sequence));

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashSet};
-use perfread_binaries::{Binary, Symbol};
+use perfread_binaries::mlton::SmlFunction;
+use perfread_binaries::{Binary, Position, Symbol};
 use perfread_demangle::Name;
 use rayon::prelude::*;
 
@@ -44,6 +45,11 @@ pub fn resolve(words: &[String], binary: &Binary, path: &Path) -> Result<Vec<Tar
             let (plain, details) = split_details(word);
             let fits = |symbol: &&Symbol| details.iter().all(|detail| has_detail(symbol, detail, binary));
             targets.extend(namesakes.get(plain).into_iter().flatten().filter(fits).map(code));
+            let is_named = |function: &SmlFunction| {
+                let is_at = |detail: &&str| function.position.is_some_and(|place| is_place(place, detail));
+                function.name == plain && details.iter().all(is_at)
+            };
+            targets.extend(binary.mlton().iter().flat_map(|it| it.code_of(is_named)).map(Target::Code));
         }
         ensure!(
             targets.len() > count,
@@ -100,14 +106,23 @@ fn split_details(mut label: &str) -> (&str, Vec<&str>) {
     (label, details)
 }
 
+fn split_place(detail: &str) -> Option<(&str, u32)> {
+    detail.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)))
+}
+
+fn is_place(place: Position, detail: &str) -> bool {
+    split_place(detail)
+        .is_some_and(|(file, line)| place.line == line && Path::new(place.path).ends_with(file))
+}
+
 /// A detail is the place of a definition, the file that was compiled, or an address.
 fn has_detail(symbol: &Symbol, detail: &str, binary: &Binary) -> bool {
     let start = symbol.addresses.start;
-    if let Some((file, Ok(line))) = detail.rsplit_once(':').map(|(file, line)| (file, line.parse::<u32>())) {
+    if split_place(detail).is_some() {
         let entry = binary.sources_at(&[start]).remove(0);
         let functions = entry.provenance.chains.iter().filter_map(|chain| chain.last());
         let mut places = functions.filter_map(|function| function.declaration.or(function.position));
-        return places.any(|place| place.line == line && Path::new(place.path).ends_with(file));
+        return places.any(|place| is_place(place, detail));
     }
     let unit = binary.dwarf().and_then(|dwarf| dwarf.unit_path(start));
     let unit = unit.or_else(|| binary.unit_name(symbol.names[0].unit?));
