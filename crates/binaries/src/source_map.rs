@@ -19,6 +19,8 @@ const BATCH: usize = 1 << 15;
 pub struct SourceFrame<'s> {
     /// The function's linkage name.
     pub function: Option<&'s str>,
+    /// Whether that is instead its name in the source, which has no mangling or suffixes.
+    pub is_source_name: bool,
     /// Where the function is defined.
     pub declaration: Option<Position<'s>>,
     /// The line of the code, or of the call that the frame before this one was inlined at.

@@ -49,6 +49,7 @@ fn chain<'s>(scopes: &Scopes<'s>, line: Option<(Position<'s>, u32)>) -> Chain<'s
     }
     let frames = scopes.iter().rev().map(|scope| SourceFrame {
         function: scope.function.linkage_name,
+        is_source_name: false,
         declaration: scope.function.position,
         position: std::mem::replace(&mut position, scope.called_from),
         discriminator: std::mem::replace(&mut discriminator, scope.call_discriminator),

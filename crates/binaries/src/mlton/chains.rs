@@ -28,6 +28,7 @@ impl<'s> PositionSource<'s> for Mlton<'s> {
 fn chain<'s>(stack: &[SmlFunction<'s>]) -> Chain<'s> {
     let frame = |&SmlFunction { name, position }| SourceFrame {
         function: Some(name),
+        is_source_name: true,
         declaration: position,
         position,
         discriminator: 0,

@@ -57,7 +57,7 @@ impl<'s> Spellings<'s> {
             note(range.symbol.map(|(name, _)| name), Role::Symbol);
             note(range.provenance.label, Role::Verbatim);
             for frame in range.provenance.chains.iter().flatten() {
-                note(frame.function, Role::Function);
+                note(frame.function, function_role(frame));
                 note(frame.position.map(|position| position.path), Role::Verbatim);
                 note(frame.function.filter(|_| is_json), Role::Verbatim);
                 note(frame.declaration.filter(|_| is_json).map(|position| position.path), Role::Verbatim);
@@ -103,7 +103,7 @@ impl<'s> Spellings<'s> {
         for (index, chain) in provenance.chains.iter().enumerate() {
             out.push_str(if index > 0 { "  or\n" } else { "" });
             for frame in chain {
-                out.extend(["    ", self.of(frame.function, Role::Function)]);
+                out.extend(["    ", self.of(frame.function, function_role(frame))]);
                 if let Some(Position { path, line }) = frame.position {
                     out.extend([
                         " at ",
@@ -137,7 +137,7 @@ impl<'s> Spellings<'s> {
     }
 
     fn push_json_frame(&self, out: &mut String, frame: &SourceFrame<'s>) {
-        out.extend(["{\"function\":", self.of(frame.function, Role::Function)]);
+        out.extend(["{\"function\":", self.of(frame.function, function_role(frame))]);
         out.extend([",\"linkage_name\":", self.of(frame.function, Role::Verbatim)]);
         for (prefix, position) in [("", frame.position), ("function_", frame.declaration)] {
             let path = self.of(position.map(|position| position.path), Role::Verbatim);
@@ -151,6 +151,10 @@ impl<'s> Spellings<'s> {
 fn push_number(out: &mut String, number: Option<u64>) {
     let mut digits = itoa::Buffer::new();
     out.push_str(number.map_or("null", |number| digits.format(number)));
+}
+
+fn function_role(frame: &SourceFrame) -> Role {
+    if frame.is_source_name { Role::Verbatim } else { Role::Function }
 }
 
 fn push_list<T>(out: &mut String, items: &[T], push_item: impl Fn(&mut String, &T)) {
