@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::mutation::mutated;
-use crate::support::{Counts, Flamegraph, Outcome, Profile, Report, Sandbox, testdata};
+use crate::support::{Counts, Flamegraph, Listings, Outcome, Profile, Report, Sandbox, testdata};
 
 const BINARY: &str = "symfs/fixture/phases";
 const LONG: &str = "long.loop [phases.sml:6]";
@@ -79,6 +79,28 @@ fn saved_profiles_and_sums_keep_the_functions_and_their_self() {
     assert_eq!(saved.export("folded", ""), profile.export("folded", ""));
     let sum = profile.functions(&format!("-i {}", saved.input.display()));
     assert_eq!(sum.get(LONG), 2 * profile.functions("").get(LONG));
+}
+
+#[test]
+fn annotate_lists_the_hottest_functions_with_their_source_and_instructions() {
+    let profile = phases();
+    profile.sandbox.write("phases.sml", fs::read(testdata("src/phases.sml")).unwrap());
+    let annotate =
+        |flags: &str| Listings::of(profile.subcommand("annotate", &format!("--format json {flags}")));
+    let hottest = annotate("");
+    assert_eq!(
+        hottest.symbols()[..3].iter().map(|&name| (name, 1)).collect::<Counts>().names(),
+        [LONG, SHORT, TAK]
+    );
+
+    let samples = profile.table("").samples_by("symbol").get(SHORT);
+    let short = annotate("short.loop --asm");
+    let sampled: u64 = short.instructions().map(|it| it["self_samples"].as_u64().unwrap()).sum();
+    assert_eq!((sampled, short.pieces().count()), (samples, 1));
+    assert_eq!(annotate("short.loop").by_line("self_samples"), [("11", samples)]);
+    // Each loop divides by a constant of its own.
+    let text: String = short.instructions().map(|it| it["text"].to_string().to_lowercase()).collect();
+    assert!(text.contains("0xffef") && !text.contains("0xfff1"), "{text}");
 }
 
 #[test]

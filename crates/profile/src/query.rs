@@ -184,6 +184,11 @@ pub struct Query {
 }
 
 impl Query {
+    /// Whether `function` has the Self of its code where that is inlined.
+    pub fn keeps_self(&self, function: &Function) -> bool {
+        self.self_to_inlined.unwrap_or(function.is_sml)
+    }
+
     /// Whether threads of one name must be told apart.
     pub fn needs_threads(&self) -> bool {
         let has_key = [Key::Pid, Key::Tid, Key::Tgid].iter().any(|key| self.keys.contains(key));

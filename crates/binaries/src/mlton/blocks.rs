@@ -143,10 +143,5 @@ impl Constants {
 
 /// The general register that `register` is, or is part of.
 fn number_of(register: Register) -> Option<usize> {
-    match register {
-        _ if register < Register::AL || register > Register::R15 => None,
-        _ if register >= Register::AX => Some((register as usize - Register::AX as usize) % 16),
-        _ if register >= Register::AH => Some(register as usize - Register::AH as usize),
-        _ => Some(register as usize - Register::AL as usize),
-    }
+    register.is_gpr().then(|| register.full_register().number())
 }

@@ -112,7 +112,7 @@ fn chosen(view: &View, tree: &CallTree, flags: &Annotate) -> Vec<FunctionId> {
         }
     } else {
         let (whole, limit) = (view.whole(tree), flags.detail().percent_limit);
-        functions = ranked(view.query.self_to_inlined, &|_| true);
+        functions = ranked(false, &|_| true);
         functions.retain(|(_, cost)| cost.own.samples > 0 && cost.own.percent_of(whole) >= limit);
     }
     functions.into_iter().map(|(id, _)| id).collect()

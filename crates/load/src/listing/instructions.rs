@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
-use perfread_binaries::{Binary, Instruction, Pointee, Symbol, Syntax};
+use perfread_binaries::mlton::SmlFunction;
+use perfread_binaries::{Binary, Instruction, Pointee, Position, Symbol, Syntax};
 use perfread_demangle::Name;
 use perfread_profile::{
     BranchCount, Code, Function, FunctionId, FunctionKind, InstructionLine, Level, ListedInstruction,
-    ModuleId, Piece, Taken, Weight,
+    ModuleId, Piece, Profile, Taken, Weight,
 };
 
 use super::Lister;
@@ -31,6 +32,32 @@ fn is_piece_of(symbol: &Symbol, function: &Function) -> bool {
 
 fn extent(binary: &Binary, address: u64) -> Option<Range<u64>> {
     binary.symbol_at(address).map(|symbol| symbol.addresses).or_else(|| binary.unwind_range(address))
+}
+
+/// An address in each basic block of a Standard ML function. MLton gives every block a symbol.
+fn sml_blocks(binary: &Binary, function: &Function, profile: &Profile) -> Vec<u64> {
+    let declared =
+        function.declaration.map(|line| Position { path: &profile[line.file].path, line: line.number });
+    let is_it = |other: &SmlFunction| other.name == function.name && other.position == declared;
+    let blocks = |code: Range<u64>| {
+        let next = move |&at: &u64| Some(extent(binary, at)?.end).filter(|&end| at < end && end < code.end);
+        std::iter::successors(Some(code.start), next)
+    };
+    binary.mlton().iter().flat_map(|mlton| mlton.code_of(is_it)).flat_map(blocks).collect()
+}
+
+/// One piece for the basic blocks of each of MLton's own functions.
+fn joined_by_owner(binary: &Binary, blocks: BTreeMap<u64, Decoded>) -> BTreeMap<u64, Decoded> {
+    let mut pieces: BTreeMap<u64, Decoded> = BTreeMap::new();
+    for (start, block) in blocks {
+        let owner = binary.symbol_at(start).and_then(|it| it.owner).map_or(start, |it| it.addresses.start);
+        let piece =
+            pieces.entry(owner).or_insert(Decoded { end: 0, is_inlined: true, instructions: Vec::new() });
+        piece.end = block.end;
+        piece.is_inlined &= block.is_inlined;
+        piece.instructions.extend(block.instructions);
+    }
+    pieces
 }
 
 /// The symbols that hold the `sampled` addresses, each with whether `function` is inlined there, by their start.
@@ -113,14 +140,20 @@ impl<'s> Lister<'s> {
             !is_inlined && !binary.symbol_at(address).is_some_and(|symbol| is_piece_of(&symbol, function))
         };
         let starts = sampled.iter().map(|(&address, &is_inlined)| (address, is_inlined));
+        let unsampled = function.is_sml.then(|| sml_blocks(binary, function, profile)).unwrap_or_default();
+        let is_inlined = sampled.values().all(|&is_inlined| is_inlined);
+        let starts = starts.chain(unsampled.into_iter().map(|address| (address, is_inlined)));
         let mut decoded = decode(binary, function, starts.collect(), syntax)?;
         if decoded.is_empty() || (needs_proof && sampled.iter().any(is_elsewhere)) {
             return Err("the profile's addresses are not those of the binary's symbols".into());
         }
-        for host in decoded.values_mut().filter(|piece| piece.is_inlined) {
+        for host in decoded.values_mut().filter(|piece| piece.is_inlined || function.is_sml) {
             keep_inlined(binary, function, host, |bytes| {
                 bytes.start < bytes.end && sampled.range(bytes).next().is_some()
             });
+        }
+        if function.is_sml {
+            decoded = joined_by_owner(binary, decoded);
         }
 
         let all: Vec<_> = decoded.values().flat_map(|piece| &piece.instructions).collect();

@@ -46,8 +46,7 @@ impl Frames {
     pub fn new(profile: &Profile, query: &Query) -> Self {
         let by_address = query.keys.contains(&Key::Address);
         let by_place = by_address || query.keys.iter().any(|key| key.needs_lines());
-        let keeps_self =
-            |function: FunctionId| query.self_to_inlined.unwrap_or_else(|| profile[function].is_sml);
+        let keeps_self = |function: FunctionId| query.keeps_self(&profile[function]);
         let has_lines = query.needs_lines();
 
         let functions = profile.functions.len();

@@ -9,7 +9,6 @@ use super::{Key, View};
 use crate::listing::Cost;
 use crate::model::{FileId, FunctionId, Line, ModuleId, SiteId};
 use crate::numbering::Numbering;
-use crate::query::Query;
 
 /// The keys that keep lines and addresses apart in a view, as [`Code`] needs them.
 pub const PLACE_KEYS: [Key; 2] = [Key::Address, Key::Srcline];
@@ -77,7 +76,8 @@ impl<'p> View<'p> {
         })
     }
 
-    /// The wanted functions that have samples, most Self first. Inlined code counts only `with_inlined`.
+    /// The wanted functions that have samples, most Self first. Inlined code counts `with_inlined`, or if it
+    /// keeps its Self.
     pub fn hottest(
         &self,
         tree: &CallTree,
@@ -87,7 +87,8 @@ impl<'p> View<'p> {
         let wanted: Vec<_> =
             (0..self.profile.functions.len() as u32).map(FunctionId).map(is_wanted).collect();
         let code = self.code_where(tree, |_, frame| {
-            wanted[frame.function.index()] && (with_inlined || !frame.is_inlined)
+            let keeps_self = || self.query.keeps_self(&self.profile[frame.function]);
+            wanted[frame.function.index()] && (with_inlined || !frame.is_inlined || keeps_self())
         });
         let costs = code.costs(|frame| wanted[frame.function.index()].then_some(frame.function.index()));
         let mut ranked: Vec<_> =
@@ -104,7 +105,9 @@ impl Code<'_> {
 
     /// The cost of each number that `place_of` gives to frames. A sample counts once for each, however it recurses.
     fn costs(&self, mut place_of: impl FnMut(&Frame) -> Option<usize>) -> Vec<Cost> {
-        let (tree, Query { self_to_inlined, .. }) = (self.tree, &self.view.query);
+        let (tree, view) = (self.tree, self.view);
+        let yields_self =
+            |frame: &Frame| frame.is_inlined && !view.query.keeps_self(&view.profile[frame.function]);
         let places: Vec<_> = self.frames().map(&mut place_of).collect();
         let count = places.iter().flatten().max().map_or(0, |last| last + 1);
         let (mut costs, mut credited_until) = (vec![Cost::default(); count], vec![0; count]);
@@ -116,10 +119,9 @@ impl Code<'_> {
                 costs[place].total += tree.total(node);
             }
             // Self comes from the stacks that end here, or in code that is inlined here.
-            let (mut at, end) =
-                (node, if *self_to_inlined { node + 1 } else { tree.nodes[node as usize].end });
+            let (mut at, end) = (node, tree.nodes[node as usize].end);
             while at < end {
-                if at > node && !self.view.frame_at(tree, at).is_inlined {
+                if at > node && !yields_self(view.frame_at(tree, at)) {
                     at = tree.nodes[at as usize].end;
                     continue;
                 }
