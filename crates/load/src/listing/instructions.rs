@@ -140,7 +140,7 @@ impl<'s> Lister<'s> {
             !is_inlined && !binary.symbol_at(address).is_some_and(|symbol| is_piece_of(&symbol, function))
         };
         let starts = sampled.iter().map(|(&address, &is_inlined)| (address, is_inlined));
-        let unsampled = function.is_sml.then(|| sml_blocks(binary, function, profile)).unwrap_or_default();
+        let unsampled = if function.is_sml { sml_blocks(binary, function, profile) } else { Vec::new() };
         let is_inlined = sampled.values().all(|&is_inlined| is_inlined);
         let starts = starts.chain(unsampled.into_iter().map(|address| (address, is_inlined)));
         let mut decoded = decode(binary, function, starts.collect(), syntax)?;
