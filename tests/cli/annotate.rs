@@ -156,7 +156,7 @@ fn a_moved_source_gives_line_numbers_until_it_is_pointed_to() {
     assert_eq!((missing.source(), missing.warnings.contains("--source-dir")), (("missing", false), true));
     assert_eq!(missing.by_line("self_period"), [("8", 300)]);
     let remap = format!("--remap-source {}=moved", program.sandbox.absolute("src"));
-    for flags in ["--source-dir moved", &remap] {
+    for flags in ["--source-dir moved", &remap, "--file moved/app.c"] {
         assert_eq!(program.listings(flags).source(), ("older", true), "{flags}");
     }
     let part_of_a_name = format!("--remap-source {}=moved/", program.sandbox.absolute("sr"));

@@ -101,6 +101,8 @@ pub struct ListedInstruction {
     pub text: String,
     /// The name of what it calls or jumps to.
     pub target: Option<String>,
+    /// Whether it has the address of its target in itself.
+    pub is_direct: bool,
     /// For inlined code, the innermost line.
     pub line: Option<InstructionLine>,
     /// For a call, the total includes the callee.
@@ -135,14 +137,4 @@ pub struct Listing {
     pub pieces: Vec<Piece>,
     /// Why it has no lines or no instructions.
     pub notes: Vec<String>,
-}
-
-impl Listing {
-    /// Its notes, and the caveats of its sources.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let sources = self.regions.iter().map(|region| &region.source);
-        let caveats =
-            sources.filter_map(|source| Some(format!("{} {}", source.path, source.caveat.as_ref()?)));
-        self.notes.iter().cloned().chain(caveats)
-    }
 }

@@ -21,7 +21,7 @@ use crate::session::Session;
 const SUGGESTIONS: usize = 8;
 
 pub fn run(flags: &Annotate) -> Result<Outcome> {
-    let (session, sources) = (Session::start(&flags.shared, &[])?, flags.sources.search()?);
+    let (session, mut sources) = (Session::start(&flags.shared, &[])?, flags.sources.search()?);
     let (first, query, detail) = (Input::open(&session.inputs[0])?, flags.query()?, flags.detail());
     let inputs = describe_inputs(&session, &first);
     let depth = if flags.no_children && !query.needs_stacks() { 1 } else { usize::MAX };
@@ -30,10 +30,13 @@ pub fn run(flags: &Annotate) -> Result<Outcome> {
     let plan = Plan { first: Some(first), pairing: Pairing::None, ..Plan::new(needs) };
     let Viewed { view, mut warnings, outcome } = session.gather(query, plan)?.view(&session);
 
+    let files = flags.file.as_deref().map(|path| files_called(view.profile, path)).transpose()?;
+    if let (Some([file]), Some(given)) = (files.as_deref(), &flags.file) {
+        sources.remaps.push((view.profile[*file].path.clone().into(), given.clone()));
+    }
     // The process ends soon, and need not take its binaries apart first.
     let (storage, sources) = (&*Box::leak(Box::<Storage>::default()), &*Box::leak(Box::new(sources)));
     let lister = Box::leak(Box::new(Lister::new(view, &session.search, storage, sources, inputs)));
-    let files = flags.file.as_deref().map(|path| files_called(view.profile, path)).transpose()?;
     let mut events = Vec::new();
     for tree in &view.trees {
         let listings: Vec<_> = match &files {
@@ -51,8 +54,7 @@ pub fn run(flags: &Annotate) -> Result<Outcome> {
         events.push(Listings { tree, listings });
     }
 
-    let listings = || events.iter().flat_map(|event| &event.listings);
-    if listings().next().is_none() {
+    if events.iter().all(|event| event.listings.is_empty()) {
         if let Some(name) = flags.function() {
             session.finish(&warnings, outcome);
             let hottest = view.trees.iter().take(1).flat_map(|tree| view.hottest(tree, false, |_| true));
@@ -61,10 +63,7 @@ pub fn run(flags: &Annotate) -> Result<Outcome> {
         }
         warnings.extend(warnings.is_empty().then(|| "no named code has anything to list".into()));
     }
-    let mut own: Vec<String> = Vec::new();
-    for warning in listings().flat_map(Listing::warnings) {
-        own.extend((!own.contains(&warning)).then_some(warning));
-    }
+    let mut own = listing::warnings(&events);
     session.abridge(&mut own);
     warnings.extend(own);
     session.destination.write(|out| {

@@ -196,7 +196,15 @@ impl<'s> Lister<'s> {
                 let line = line.map(|it| self.instruction_line(function.module, it.path, it.line, address));
                 taken.sort_by_key(|taken| Reverse(taken.count));
                 let text = instruction.text.clone();
-                instructions.push(ListedInstruction { address, text, target, line, cost, taken });
+                instructions.push(ListedInstruction {
+                    address,
+                    text,
+                    target,
+                    is_direct: instruction.target.is_some(),
+                    line,
+                    cost,
+                    taken,
+                });
             }
             pieces.push(Piece { symbol, is_inlined: piece.is_inlined, instructions });
         }

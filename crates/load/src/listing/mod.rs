@@ -97,7 +97,10 @@ impl<'s> Lister<'s> {
             let is_hot =
                 |it: &&SampledLine| it.cost.total.percent_of(view.whole(tree)) >= detail.percent_limit;
             let hot: Vec<_> = of_file.iter().filter(is_hot).map(|it| it.line.number).collect();
-            for run in hot.chunk_by(|a, b| (b - a - 1).div_ceil(2) <= detail.context) {
+            // Without text there is no context, and one list of numbers reads best.
+            let are_close =
+                |a: &u32, b: &u32| source.line_count() == 0 || (b - a - 1).div_ceil(2) <= detail.context;
+            for run in hot.chunk_by(are_close) {
                 let (first, last) = (run[0].saturating_sub(detail.context), run[run.len() - 1]);
                 regions.push(region(&source, first, last.saturating_add(detail.context), of_file, Some(id)));
             }

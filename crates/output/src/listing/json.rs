@@ -35,7 +35,7 @@ fn region(profile: &Profile, Region { source, lines }: &Region) -> Value {
 }
 
 fn instruction(instruction: &ListedInstruction) -> Value {
-    let ListedInstruction { address, text, target, line, cost, taken } = instruction;
+    let ListedInstruction { address, text, target, line, cost, taken, .. } = instruction;
     let taken = taken
         .iter()
         .map(|way| json!({"target": way.target, "count": way.count, "mispredicted": way.mispredicted}));

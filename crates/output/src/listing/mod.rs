@@ -2,6 +2,7 @@
 
 mod json;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -54,6 +55,24 @@ pub fn write(out: &mut dyn Write, view: &View, events: &[Listings], style: Style
         }
     }
     Ok(())
+}
+
+/// One warning for each thing that some listings lack.
+pub fn warnings(events: &[Listings]) -> Vec<String> {
+    let listings = || events.iter().flat_map(|event| &event.listings);
+    let notes: BTreeSet<_> = listings().flat_map(|listing| &listing.notes).collect();
+    let mut paths_by_caveat: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for Region { source, .. } in listings().flat_map(|listing| &listing.regions) {
+        if let Some(caveat) = &source.caveat {
+            paths_by_caveat.entry(caveat).or_default().insert(&source.path);
+        }
+    }
+    let of_sources = paths_by_caveat.into_iter().filter_map(|(caveat, paths)| {
+        let others =
+            if paths.len() > 1 { format!(", like {} more,", paths.len() - 1) } else { String::new() };
+        Some(format!("{}{others} {caveat}", paths.first()?))
+    });
+    notes.into_iter().cloned().chain(of_sources).collect()
 }
 
 /// One listing.
@@ -184,7 +203,7 @@ impl Page<'_> {
 
     fn instruction(
         &mut self,
-        ListedInstruction { address, text, target, cost, taken, .. }: &ListedInstruction,
+        ListedInstruction { address, text, target, is_direct, cost, taken, .. }: &ListedInstruction,
     ) {
         self.costs(*cost);
         let out = &mut self.out;
@@ -197,11 +216,9 @@ impl Page<'_> {
                 push(out, format_args!(", mispredicted {mispredicted}"));
             }
             // Only the recording knows where an indirect branch went.
-            for (index, way) in taken.iter().enumerate().take(MOST_NAMES) {
-                if taken.len() > 1 || (target.is_none() && !text.contains(" 0x")) {
-                    let before = if index == 0 { ':' } else { ',' };
-                    push(out, format_args!("{before} {} to {}", way.count, printable(&way.target)));
-                }
+            for (index, way) in taken.iter().enumerate().take(MOST_NAMES).filter(|_| !is_direct) {
+                let before = if index == 0 { ':' } else { ',' };
+                push(out, format_args!("{before} {} to {}", way.count, printable(&way.target)));
             }
         }
         out.push('\n');
