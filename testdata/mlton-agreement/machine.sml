@@ -1,4 +1,4 @@
-(* Control flow: an interpreter whose dispatch is a jump table, with exceptions and closures. *)
+(* Control flow: an interpreter with exceptions and closures. *)
 
 datatype operation = Add | Double | Halve | Mix | Negate | Check | Apply
 

@@ -42,7 +42,10 @@ pub fn run(flags: &SourceMap) -> Result<Outcome> {
     let warn = |is_due: bool, warning: String| (is_due && !flags.quiet).then(|| tell("warning", &warning));
     warn(
         !binary.has_positions(),
-        format!("{name} has no source positions; build it with -g, or point --debug-dir at its debug file"),
+        format!(
+            "{name} has no source positions; build it with -g (with MLton, -profile time), \
+             or point --debug-dir at its debug file"
+        ),
     );
     let code = binary.code_spans();
     let outside = answers.addresses.iter().filter(|address| !code.iter().any(|span| span.contains(address)));
