@@ -146,15 +146,27 @@ fn narrow_frames_are_left_out_and_accounted_for() {
     let rare: Vec<_> = (0..100).map(|number| format!("main;rare{number};leaf")).collect();
     let stacks: Vec<_> = rare.iter().map(|stack| (&**stack, 1)).chain([("main;hot", 1900)]).collect();
     let profile = sampled(&stacks);
-    let graph = Flamegraph::of(&profile, "");
+    let graph = Flamegraph::of(&profile, "--min-width 1");
     let expected = [("all;main;hot", 1_900_000_000), ("all;main;(narrow frames)", 100_000_000)];
     assert_eq!(graph.periods().containing("main;"), expected);
     graph.assert_says("5.00% goes on in frames too narrow");
-    for flags in ["--min-width 0.5", "--width 2400"] {
+    for flags in ["", "--min-width 0.5", "--min-width 1 --width 2400"] {
         let graph = Flamegraph::of(&profile, flags);
         assert_eq!(graph.periods().containing("leaf").names().len(), 100);
         assert!(!graph.heading.contains("narrow"));
     }
+}
+
+#[test]
+fn frames_under_a_pixel_are_kept_while_the_graph_stays_small() {
+    // Each tower is 0.2 pixels wide, and 100 frames high.
+    let leaves = |towers: u64| {
+        let tower = |number| format!("main;rare{number}{};leaf", ";up;on".repeat(49));
+        let rare: Vec<_> = (0..towers).map(tower).collect();
+        let stacks = rare.iter().map(|stack| (&**stack, 1)).chain([("main;hot", 5880 - towers)]);
+        Flamegraph::of(&sampled(&Vec::from_iter(stacks)), "").periods().containing("leaf").names().len()
+    };
+    assert_eq!([leaves(20), leaves(201)], [20, 0]);
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn a_search_counts_each_stack_once_and_owns_up_to_narrow_frames() {
         json!([1, "Matched 100.00%."]),
         json!([0, ""]),
     ];
-    assert_eq!(browse(&recorded(&stacks), "", &steps), expected);
+    assert_eq!(browse(&recorded(&stacks), "--min-width 1", &steps), expected);
 }
 
 #[test]

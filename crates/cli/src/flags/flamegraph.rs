@@ -41,9 +41,9 @@ pub struct Flamegraph {
     /// The width of the picture [default: 1200, and in a browser that of the window]
     #[arg(long, value_name = "PIXELS", value_parser = clap::value_parser!(u32).range(400..=100_000), help_heading = "Layout")]
     pub width: Option<u32>,
-    /// Leave out narrower frames; 0 keeps all
-    #[arg(long, value_name = "PIXELS", default_value_t = 1.0, value_parser = pixels, help_heading = "Layout")]
-    pub min_width: f64,
+    /// Leave out narrower frames; 0 keeps all [default: 0.1, or up to 1 where that keeps the file small]
+    #[arg(long, value_name = "PIXELS", value_parser = pixels, help_heading = "Layout")]
+    pub min_width: Option<f64>,
     /// Put the root at the top
     #[arg(long, help_heading = "Layout")]
     pub icicle: bool,

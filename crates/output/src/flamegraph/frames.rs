@@ -11,6 +11,11 @@ use super::Options;
 pub(super) const OLD: usize = 0;
 pub(super) const NEW: usize = 1;
 
+/// Frames under a pixel are what a zoom reveals, so a graph takes the first of these widths that leaves it small.
+const FINE_WIDTHS: [f64; 3] = [0.1, 0.25, 0.5];
+/// About 4 MB.
+const MOST_FINE_FRAMES: usize = 20_000;
+
 /// What a frame stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Subject {
@@ -101,10 +106,26 @@ pub(super) fn parts<'t>(
     base: Option<&'t CallTree>,
     options: &Options,
 ) -> Vec<Part<'t>> {
+    let down_to = |min_width| parts_down_to(min_width, view, tree, base, options);
+    let is_small =
+        |parts: &Vec<Part>| parts.iter().map(|part| part.frames.len()).sum::<usize>() <= MOST_FINE_FRAMES;
+    match options.min_width {
+        Some(min_width) => down_to(min_width),
+        None => FINE_WIDTHS.into_iter().map(down_to).find(is_small).unwrap_or_else(|| down_to(1.0)),
+    }
+}
+
+fn parts_down_to<'t>(
+    min_width: f64,
+    view: &View,
+    tree: &'t CallTree,
+    base: Option<&'t CallTree>,
+    options: &Options,
+) -> Vec<Part<'t>> {
     let trees = [base.unwrap_or(tree), tree];
     let wholes = trees.map(|tree| view.whole(tree));
     let shown = trees.map(|tree| tree.shown().percent_of(view.whole(tree)));
-    let least_percent = shown[OLD].max(shown[NEW]) * options.min_width / options.inner_width();
+    let least_percent = shown[OLD].max(shown[NEW]) * min_width / options.inner_width();
     let is_wide =
         |side: usize, weight: Weight| weight.period > 0 && weight.percent_of(wholes[side]) >= least_percent;
     let weigh = |stacks: &[Option<Stacks>; 2]| {

@@ -23,8 +23,8 @@ pub struct Options {
     pub hangs: bool,
     /// In pixels. Without one, the script fits the picture to the window.
     pub width: Option<u32>,
-    /// Frames of fewer pixels are left out.
-    pub min_width: f64,
+    /// Frames of fewer pixels are left out. Without a number, the size of the graph decides.
+    pub min_width: Option<f64>,
     /// Whether an input is damaged or unfinished.
     pub is_damaged: bool,
     /// Whether the profile has all recorded samples, which a share of lost ones needs.
