@@ -4,7 +4,7 @@ use perfread_synth::{Elf, Mapping};
 use serde_json::{Value, json};
 
 use crate::support::synthetic::{APP, Scene};
-use crate::support::{Outcome, Profile};
+use crate::support::{Outcome, Profile, Sandbox, testdata};
 
 const LIBRARY: u64 = 0x7f00_0000_0000;
 
@@ -150,4 +150,69 @@ fn a_missing_program_warns_when_it_holds_the_callers() {
 #[test]
 fn flags_that_change_stacks_are_refused() {
     run(&Profile::fixture("dwarf"), "doctor --hide scan").status(2).complains_of("as they were recorded");
+}
+
+fn with_copy_of(fixture: &str) -> (Sandbox, Vec<u8>) {
+    let (sandbox, bytes) = (Sandbox::new(), std::fs::read(testdata("symfs/fixture").join(fixture)).unwrap());
+    sandbox.write("program", &bytes);
+    (sandbox, bytes)
+}
+
+#[test]
+fn a_binary_is_examined_without_a_recording() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "int count;\nint main(int argc, char **argv) { return count + argc + !argv; }");
+    sandbox.run("cc -g -O0 -fno-omit-frame-pointer a.c -o program");
+    let text = sandbox.perfread("doctor --binary program").success().stdout;
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for row in
+        ["Lines 100.0%", "Functions 100.0% 1 of 1", "Variables 100.0% 3 of 3", "Nothing needs mending."]
+    {
+        assert!(words.contains(row), "{text}");
+    }
+    sandbox.run("cc a.c -o program");
+    let text = sandbox.perfread("doctor --binary program").success().stdout;
+    assert!(text.contains("Mend lines, functions: build with -g"), "{text}");
+}
+
+#[test]
+fn what_is_no_linked_binary_is_refused() {
+    let (sandbox, _) = with_copy_of("inlining");
+    sandbox.write("a.c", "int f(void) { return 1; }");
+    sandbox.run("cc -g -c a.c");
+    for (arguments, status, complaint) in [
+        ("absent", 1, "absent: was not found"),
+        ("a.c", 1, "a.c: is not a valid ELF file"),
+        ("home", 1, "not a regular file"),
+        ("a.o", 1, "a.o: is an object file"),
+        ("program -o program", 1, "would be overwritten"),
+        ("program -i perf.data", 2, "cannot be used with"),
+        ("program --pid 1", 2, "cannot be used with"),
+    ] {
+        sandbox.perfread(&format!("doctor --binary {arguments}")).status(status).complains_of(complaint);
+    }
+}
+
+#[test]
+fn damage_to_a_binary_is_told_and_never_gives_a_share_above_the_whole() {
+    let (sandbox, bytes) = with_copy_of("inlining");
+    let mut warnings = String::new();
+    for at in (0..bytes.len() - 16).step_by(97) {
+        let mut damaged = bytes.clone();
+        damaged[at..at + 16].fill(if at % 2 == 0 { 0xff } else { 0x7e });
+        sandbox.write("program", damaged);
+        let outcome = sandbox.perfread("doctor --binary program --format json");
+        if outcome.status == Some(1) {
+            outcome.complains_of("error: program: ");
+            continue;
+        }
+        let outcome = outcome.success();
+        let document: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        for check in document.as_object().unwrap().values() {
+            let part = check["covered"].as_u64().or(check["with_location"].as_u64());
+            assert!(part <= check["total"].as_u64(), "{document:#}");
+        }
+        warnings += &outcome.stderr;
+    }
+    assert!(warnings.contains("program: some of its DWARF is damaged"));
 }

@@ -160,7 +160,7 @@ fn narrow_frames_are_left_out_and_accounted_for() {
 #[test]
 fn frames_under_a_pixel_are_kept_while_the_graph_stays_small() {
     // Each tower is 0.2 pixels wide, and 100 frames high.
-    let leaves = |towers: u64| {
+    let leaves = |towers: usize| {
         let tower = |number| format!("main;rare{number}{};leaf", ";up;on".repeat(49));
         let rare: Vec<_> = (0..towers).map(tower).collect();
         let stacks = rare.iter().map(|stack| (&**stack, 1)).chain([("main;hot", 5880 - towers)]);

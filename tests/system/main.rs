@@ -6,6 +6,7 @@ mod support;
 
 mod against_perf;
 mod annotate;
+mod binary_doctor;
 mod debug_files;
 mod exports;
 mod flamegraph;

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::binary::Binary;
 use crate::dwarf::Position;
 use crate::elf::is_code;
+use crate::spans::joined;
 use crate::symbols::Symbol;
 
 /// How many ranges are looked up together: enough to keep all threads busy, and few enough to need little memory.
@@ -188,18 +189,4 @@ impl<'s> Binary<'s> {
             Some(ranges)
         })
     }
-}
-
-/// The same addresses as sorted, disjoint spans.
-fn joined(mut spans: Vec<Range<u64>>) -> Vec<Range<u64>> {
-    spans.retain(|span| !span.is_empty());
-    spans.sort_unstable_by_key(|span| span.start);
-    spans.dedup_by(|later, earlier| {
-        let overlaps = later.start < earlier.end;
-        if overlaps {
-            earlier.end = earlier.end.max(later.end);
-        }
-        overlaps
-    });
-    spans
 }

@@ -229,6 +229,13 @@ impl<'s> SymbolTable<'s> {
         self.entries.iter().flat_map(|entry| [entry.start, entry.end()])
     }
 
+    /// The symbol that starts at each address where one does, in order.
+    pub fn all(&self) -> impl Iterator<Item = Symbol<'s>> {
+        self.entries
+            .chunk_by(|a, b| a.start == b.start)
+            .filter_map(|aliases| self.symbol_at(aliases[0].start))
+    }
+
     /// The function that a resolver chooses an implementation for.
     pub fn indirect_function_at(&self, resolver: u64) -> Option<&'s str> {
         let is_indirect = |entry: &Entry| {

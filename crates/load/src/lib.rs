@@ -26,6 +26,7 @@ pub use causes::Explanation;
 pub use diagnosis::{Cause, Coverage, Diagnosis, Loss};
 pub use findings::{Findings, ModuleFinding, ModuleSource};
 pub use listing::{Detail, Inputs, Lister, SourceSearch};
+pub use name::source_of;
 pub use options::{Needs, Options};
 pub use stream::stream;
 pub use track::{Inventory, MappedRange, TaskSummary, inventory};

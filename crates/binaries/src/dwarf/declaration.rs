@@ -9,7 +9,7 @@ use super::unit::Unit;
 use crate::elf::Reader;
 
 /// Real chains are an inlined instance, its abstract origin and that one's declaration.
-const LONGEST_CHAIN: usize = 16;
+pub(super) const LONGEST_CHAIN: usize = 16;
 /// How many functions deep a local class or lambda is still qualified.
 const DEEPEST_NESTING: usize = 4;
 

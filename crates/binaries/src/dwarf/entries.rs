@@ -123,6 +123,20 @@ impl<'u, 's> Walker<'u, 's> {
         Some(placement)
     }
 
+    /// Shows every attribute to `visit`. The children come next.
+    #[inline]
+    pub fn read_all(&mut self, entry: &Entry, mut visit: impl FnMut(gimli::DwAt, Value<'s>)) -> Option<()> {
+        for &spec in entry.abbreviation.attributes() {
+            visit(spec.name(), self.raw.read_attribute_inline(spec).ok()?.raw_value());
+        }
+        Some(())
+    }
+
+    /// Whether the walk reached the end of its entry's children, and not damage.
+    pub fn is_done(&self) -> bool {
+        self.raw.is_empty() || self.base_depth + self.raw.next_depth() <= 0
+    }
+
     /// Leaps over the children of the entry just read, where the compiler says how far they reach.
     #[inline]
     pub fn leap(&mut self, entry: &Entry) -> Option<()> {

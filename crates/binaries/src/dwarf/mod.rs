@@ -3,6 +3,7 @@
 //! All is read with gimli. addr2line has neither the declarations that identity needs nor discriminators,
 //! and one pass that skips whatever holds no sampled address is several times as fast.
 
+pub(crate) mod census;
 mod chains;
 mod checksums;
 mod declaration;

@@ -95,6 +95,10 @@ impl<'s> Unit<'s> {
         Some(self.skeleton.1.line_program.as_ref()?.header())
     }
 
+    pub fn line_program(&self) -> Option<gimli::IncompleteLineProgram<Reader<'s>>> {
+        self.skeleton.1.line_program.clone()
+    }
+
     pub fn is_split(&self) -> bool {
         self.split.is_some()
     }

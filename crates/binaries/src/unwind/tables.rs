@@ -120,14 +120,18 @@ impl<'s> UnwindTables<'s> {
         Some(Found::EhFrame(section, fde?))
     }
 
-    fn in_debug_frame(&self, address: u64) -> Option<Found<'_, 's>> {
+    fn debug_frame(&self) -> Option<&(DebugFrame<Reader<'s>>, Index)> {
         let elf = self.debug_file.as_ref()?;
-        let (section, index) = self.debug_frame.get_or_init(|| {
+        Some(self.debug_frame.get_or_init(|| {
             let mut section = DebugFrame::from(elf.reader(".debug_frame"));
             section.set_address_size(address_size(elf));
             section.set_vendor(vendor(elf));
             (section, self.index(&section))
-        });
+        }))
+    }
+
+    fn in_debug_frame(&self, address: u64) -> Option<Found<'_, 's>> {
+        let (section, index) = self.debug_frame()?;
         Some(Found::DebugFrame(section, self.look_up(section, index, address)?))
     }
 
@@ -146,6 +150,29 @@ impl<'s> UnwindTables<'s> {
         }
         index.sort_unstable();
         index
+    }
+
+    fn visit_all<S: UnwindSection<Reader<'s>>>(
+        &self,
+        section: &S,
+        architecture: Option<Architecture>,
+        visit: &mut impl FnMut(Range<u64>, &[Rule]),
+    ) {
+        let (mut context, mut rules) = (UnwindContext::new(), Vec::new());
+        for (_, offset) in self.index(section) {
+            let Ok(fde) = section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset) else {
+                continue;
+            };
+            rules.clear();
+            if let (Some(architecture), Ok(mut rows)) =
+                (architecture, fde.rows(section, &self.bases, &mut context))
+            {
+                while let Ok(Some(row)) = rows.next_row() {
+                    rules.push(Rule::of(row, fde.cie().return_address_register(), architecture));
+                }
+            }
+            visit(fde.initial_address()..fde.end_address(), &rules);
+        }
     }
 
     fn look_up<S: UnwindSection<Reader<'s>>>(
@@ -170,6 +197,21 @@ impl<'s> Binary<'s> {
         self.unwind_tables()
             .find(address)
             .map(|found| found.fde().initial_address()..found.fde().end_address())
+    }
+
+    /// Shows `visit` the range of every unwind entry, and its rules if the architecture is known.
+    pub(crate) fn visit_unwind_entries(
+        &self,
+        architecture: Option<Architecture>,
+        mut visit: impl FnMut(Range<u64>, &[Rule]),
+    ) {
+        let tables = self.unwind_tables();
+        if let Some(section) = &tables.eh_frame {
+            tables.visit_all(section, architecture, &mut visit);
+        }
+        if let Some((section, _)) = tables.debug_frame() {
+            tables.visit_all(section, architecture, &mut visit);
+        }
     }
 
     /// A return address points at the trampoline, and is looked up one byte earlier.

@@ -6,14 +6,33 @@ use clap::Args;
 
 use super::{Shared, TextOrJson};
 
+const ABOUT_SAMPLES: [&str; 13] = [
+    "paths",
+    "input",
+    "tid",
+    "pid",
+    "comms",
+    "cpu",
+    "time",
+    "event",
+    "focus",
+    "ignore",
+    "hide",
+    "root",
+    "max_stack",
+];
+
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  perfread doctor\n  perfread doctor -v -i other.data --symfs copied-root"
+    after_help = "Examples:\n  perfread doctor\n  perfread doctor -v -i other.data --symfs copied-root\n  perfread doctor --binary ./program"
 )]
 pub struct Doctor {
     /// A recording, as with -i
     #[arg(value_name = "FILE")]
     pub paths: Vec<PathBuf>,
+    /// Examine this executable or library, and no recording
+    #[arg(long, value_name = "FILE", conflicts_with_all = ABOUT_SAMPLES)]
+    pub binary: Option<PathBuf>,
     /// Text shows the heaviest binaries and losses, or all with -v. JSON has everything
     #[arg(long, value_enum, default_value_t)]
     pub format: TextOrJson,

@@ -17,6 +17,7 @@ use rayon::prelude::*;
 
 pub(crate) use module::ModuleNamer;
 use module::NamedSite;
+pub use module::source_of;
 
 use crate::machine::{Kind, Machine};
 use crate::options::Options;

@@ -63,7 +63,8 @@ pub(crate) struct ModuleNamer<'s> {
     named: Vec<NamedSite<'s>>,
 }
 
-fn source_of<'s>(declaration: &Declaration<'s>) -> Source<'s> {
+/// A function of DWARF, as the rules for identity take it.
+pub fn source_of<'s>(declaration: &Declaration<'s>) -> Source<'s> {
     let Declaration { linkage_name, name, position } = *declaration;
     Source { linkage_name, name, declaration: position.map(place_of), unit_path: None }
 }

@@ -1,8 +1,10 @@
 //! Decides which symbols and inlined copies of one module are the same source function.
 
 use std::borrow::Cow;
+use std::hash::Hash;
 
 use foldhash::HashMap;
+use perfread_demangle::Name;
 use smallvec::SmallVec;
 
 use super::sighting::{Naming, Origin, Place, Shape, Sighting, Source};
@@ -58,6 +60,15 @@ impl<'s> Declared<'s> {
             }
             _ => Self::Linked(linkage_name, source.declaration),
         })
+    }
+}
+
+impl<'s> Source<'s> {
+    /// Equal for all copies and pieces of one function of a binary, where DWARF describes each of them.
+    pub fn identity(&self) -> impl Hash + use<'s> {
+        let name = Name::parse(self.linkage_name.unwrap_or_default());
+        let instance = name.unhashed().zip(self.name).filter(|_| self.declaration.is_some());
+        (instance, instance.is_none().then(|| name.identity()), self.declaration)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `perfread doctor`.
+//! How far a recording can be trusted.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -10,6 +10,7 @@ use perfread_output::text::printable;
 use perfread_profile::{ModuleId, Profile};
 use serde_json::{Value, json};
 
+use super::{attempt_to_json, install, share};
 use crate::Outcome;
 use crate::flags::{Doctor, TextOrJson, usage};
 use crate::packages::DebugPackages;
@@ -56,18 +57,9 @@ fn name_packages(losses: &mut [Loss], profile: &Profile, symfs: Option<&Path>) {
     let packages = DebugPackages::find(symfs.unwrap_or(Path::new("/")), losses.iter().filter_map(path_of));
     for loss in losses {
         if let Some(package) = path_of(loss).and_then(|path| packages.of(path)) {
-            loss.explanation.remedy = format!("install the package {package}, or use --debuginfod");
+            loss.explanation.remedy = install(package);
         }
     }
-}
-
-fn share(part: u64, whole: u64) -> String {
-    if whole == 0 {
-        return "-".into();
-    }
-    // Only all samples make 100%, and only none make 0%.
-    let percent = 100.0 * part as f64 / whole as f64;
-    format!("{:.1}%", if part == 0 || part >= whole { percent } else { percent.clamp(0.1, 99.9) })
 }
 
 struct Examination<'a> {
@@ -104,15 +96,13 @@ impl Examination<'_> {
             )
         };
         let loss = |loss: &Loss| {
-            let attempt =
-                |it: &Attempt| json!({"path": it.path.to_string_lossy(), "result": it.miss.to_string()});
             json!({
                 "cause": loss.cause.name(),
                 "dso": loss.module.map(|module| &self.profile[module].name),
                 "samples": loss.samples,
                 "reason": loss.explanation.reason,
                 "remedy": loss.explanation.remedy,
-                "tried": self.paths_tried(loss).iter().map(attempt).collect::<Value>(),
+                "tried": self.paths_tried(loss).iter().map(attempt_to_json).collect::<Value>(),
             })
         };
         let mut document = with_counts(json!({}), &self.diagnosis.total);
