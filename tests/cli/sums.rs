@@ -111,8 +111,8 @@ fn a_bad_input_among_many_is_named() {
 #[test]
 fn many_inputs_need_the_memory_of_the_result() {
     let mut scene = Scene::of_events([Event::cpu_clock().with(field::CALLCHAIN)]);
-    // Each input's names take 0.5 MB, so keeping the inputs would take 100 MB.
-    let names: Vec<_> = (0..16).map(|number| format!("f{number}_{}", "x".repeat(16_000))).collect();
+    // Each input's names take 2.5 MB, so keeping the inputs would take 100 MB.
+    let names: Vec<_> = (0..16).map(|number| format!("f{number}_{}", "x".repeat(80_000))).collect();
     let app = scene.launch_with(&names.iter().map(String::as_str).collect::<Vec<_>>());
     names.iter().for_each(|name| scene.push(APP.at(10).stack(&app.frames(name)).period(1)));
     let Profile { sandbox, .. } = scene.profile().save("saved", "");
@@ -129,6 +129,6 @@ fn many_inputs_need_the_memory_of_the_result() {
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         peak.trim_end_matches("kB").trim().parse::<u64>().unwrap()
     };
-    let (few, many) = (peak_kilobytes(10), peak_kilobytes(200));
-    assert!(many < few + 30_000, "{few} kB for 10 inputs, and {many} kB for 200");
+    let (few, many) = (peak_kilobytes(8), peak_kilobytes(48));
+    assert!(many < few + 30_000, "{few} kB for 8 inputs, and {many} kB for 48");
 }
