@@ -4,13 +4,18 @@ use crate::workloads::Workload;
 
 pub struct Case {
     pub name: &'static str,
-    /// Like `peer`, a template for [`crate::programs::Programs::pipeline`].
+    /// Like `peer`, a template for [`crate::programs::Programs::pipeline`]. `HOTTEST` is a function's name.
     pub perfread: &'static str,
     pub peer: &'static str,
+    /// Whether `INPUT` is the workload's program, and not its recording.
+    pub is_of_binary: bool,
     pub applies_to: fn(&Workload) -> bool,
 }
 
-const EVERYWHERE: Case = Case { name: "", perfread: "", peer: "", applies_to: |_| true };
+const EVERYWHERE: Case = Case { name: "", perfread: "", peer: "", is_of_binary: false, applies_to: |_| true };
+
+const ON_RIPGREP: Case =
+    Case { is_of_binary: true, applies_to: |workload| workload.name == "rust-dwarf", ..EVERYWHERE };
 
 pub const CASES: &[Case] = &[
     Case {
@@ -83,9 +88,34 @@ pub const CASES: &[Case] = &[
     },
     Case { name: "diff", perfread: "perfread diff INPUT INPUT", peer: "perf diff INPUT INPUT", ..EVERYWHERE },
     Case {
+        name: "annotate",
+        perfread: "perfread annotate -i INPUT --asm HOTTEST",
+        peer: "perf annotate -i INPUT --stdio --no-demangle HOTTEST",
+        ..EVERYWHERE
+    },
+    Case {
+        name: "source-map",
+        perfread: "cat ADDRESSES | perfread source-map INPUT -",
+        peer: "cat ADDRESSES | llvm-addr2line -afi -e INPUT",
+        ..ON_RIPGREP
+    },
+    Case {
+        name: "doctor-binary",
+        perfread: "perfread doctor --binary INPUT",
+        peer: "llvm-dwarfdump --statistics INPUT",
+        ..ON_RIPGREP
+    },
+    Case {
+        name: "demangle",
+        perfread: "nm -p INPUT | perfread demangle",
+        peer: "nm -p INPUT | c++filt",
+        ..ON_RIPGREP
+    },
+    Case {
         name: "jobs",
         perfread: "perfread report -i INPUT --stdio -j2",
         peer: "perfread report -i INPUT --stdio -j1",
         applies_to: |workload| workload.large,
+        ..EVERYWHERE
     },
 ];

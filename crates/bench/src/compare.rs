@@ -10,6 +10,7 @@ use crate::cases::Case;
 use crate::markdown::{self, megabytes, ratio, seconds};
 use crate::measure::{Measurement, Pipeline, read_seconds};
 use crate::programs::Programs;
+use crate::subjects;
 use crate::workloads::{WORKLOADS, Workload};
 
 const SLOW_PEER_SECONDS: f64 = 1.0;
@@ -39,6 +40,7 @@ pub fn run(
         let mut large = Vec::new();
         for (workload, input) in workloads.iter().zip(&inputs).filter(|(w, _)| (case.applies_to)(w)) {
             eprintln!("timing {} on {}", case.name, workload.name);
+            let input = &if case.is_of_binary { subjects::binary(input)? } else { input.clone() };
             let reading = read_seconds(input, runs)?;
             let comparison = Comparison::measure(programs, case, input, runs, peer_limit)?;
             rows.push(comparison.row(workload.name, input.metadata()?.len(), reading));
@@ -60,8 +62,13 @@ impl Comparison {
         runs: NonZeroUsize,
         peer_limit: Duration,
     ) -> Result<Self> {
-        let perfread = programs.pipeline(case.perfread, input);
-        let peer = Pipeline { time_limit: Some(peer_limit), ..programs.pipeline(case.peer, input) };
+        let hottest =
+            case.peer.contains("HOTTEST").then(|| subjects::hottest_function(programs, input)).transpose()?;
+        let pipeline = |template: &str| {
+            programs.pipeline(&template.replace("HOTTEST", hottest.as_deref().unwrap_or_default()), input)
+        };
+        let perfread = pipeline(case.perfread);
+        let peer = Pipeline { time_limit: Some(peer_limit), ..pipeline(case.peer) };
         let mut perfread_runs = Vec::new();
         let mut peer_runs: Vec<Measurement> = Vec::new();
         for _ in 0..runs.get() {

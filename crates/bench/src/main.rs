@@ -9,6 +9,7 @@ mod markdown;
 mod measure;
 mod programs;
 mod scale;
+mod subjects;
 mod tui;
 mod workloads;
 

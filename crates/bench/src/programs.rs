@@ -25,16 +25,21 @@ impl Programs {
         Ok(output_of(Command::new(&self.perf).arg("--version"))?.trim().to_owned())
     }
 
+    pub fn report(&self, recording: &Path, flags: &str) -> Result<String> {
+        output_of(Command::new(&self.perfread).args(["report", "-i"]).arg(recording).args(flags.split(' ')))
+    }
+
     /// Splits `template` into stages at `|` and words at spaces, and fills in `perf`, `perfread`,
-    /// `INPUT`, and `OUTPUT`, which is a file beside it.
+    /// `INPUT`, and `OUTPUT` and `ADDRESSES`, which are files beside it.
     pub fn pipeline(&self, template: &str, input: &Path) -> Pipeline {
-        let output = input.with_extension("out.json");
+        let (output, addresses) = (input.with_extension("out.json"), input.with_extension("addresses"));
         let fill = |word| -> OsString {
             match word {
                 "perf" => self.perf.as_os_str(),
                 "perfread" => self.perfread.as_os_str(),
                 "INPUT" => input.as_os_str(),
                 "OUTPUT" => output.as_os_str(),
+                "ADDRESSES" => addresses.as_os_str(),
                 _ => OsStr::new(word),
             }
             .to_owned()
