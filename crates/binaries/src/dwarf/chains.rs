@@ -31,8 +31,7 @@ impl<'s> PositionSource<'s> for Dwarf<'s> {
 
     fn provenances(&self, addresses: &[u64]) -> Vec<Provenance<'s>> {
         let scopes = self.scopes(addresses, true);
-        let lines =
-            self.by_unit(addresses, |unit, addresses, lines| unit.find_lines(addresses, lines, |it| it));
+        let lines = self.by_unit(addresses, Unit::find_lines);
         let chains = scopes.into_par_iter().zip(lines).map(|(scopes, line)| chain(&scopes, line));
         chains.map(Provenance::from).collect()
     }

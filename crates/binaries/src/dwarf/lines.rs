@@ -1,4 +1,4 @@
-//! The line table of one unit, sorted by address.
+//! The line table of one unit, sorted by address, with the discriminators that addr2line leaves out.
 
 use super::RangeIndex;
 use crate::elf::Reader;

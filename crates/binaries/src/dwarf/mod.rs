@@ -1,7 +1,7 @@
 //! DWARF: which functions are inlined at an address, where they are declared, and its source line.
 //!
-//! All is read with gimli. addr2line has neither the declarations that identity needs nor discriminators,
-//! and one pass that skips whatever holds no sampled address is several times as fast.
+//! addr2line gives the lines of samples. The rest is read with gimli: addr2line has neither the declarations that
+//! identity needs nor discriminators, and one pass that skips whatever holds no sampled address is faster.
 
 pub(crate) mod census;
 mod chains;
@@ -10,6 +10,7 @@ mod declaration;
 mod entries;
 mod functions;
 mod lines;
+mod locations;
 mod scopes;
 mod unit;
 
@@ -148,11 +149,6 @@ impl<'s> Dwarf<'s> {
             }
         });
         results
-    }
-
-    /// The source line of each of the sorted `addresses`. For inlined code that is the innermost line.
-    pub fn lines(&self, addresses: &[u64]) -> Vec<Option<Position<'s>>> {
-        self.by_unit(addresses, |unit, addresses, lines| unit.find_lines(addresses, lines, |(line, _)| line))
     }
 
     /// The compiler of the code at `address`, as it describes itself.

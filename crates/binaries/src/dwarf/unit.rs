@@ -10,6 +10,7 @@ use super::Dwarf;
 use super::declaration::{Declaration, Position};
 use super::functions::Outline;
 use super::lines::LineTable;
+use super::locations::Context;
 use crate::elf::{Elf, Reader};
 use crate::storage::Storage;
 
@@ -58,7 +59,7 @@ impl<'s> Units<'s> {
 
 pub(super) struct Unit<'s> {
     /// The unit in the binary. With split DWARF it has only the line table.
-    skeleton: (Sections<'s>, gimli::Unit<Reader<'s>>),
+    pub skeleton: (Sections<'s>, gimli::Unit<Reader<'s>>),
     split: Option<(Sections<'s>, gimli::Unit<Reader<'s>>)>,
     pub storage: &'s Storage,
     pub is_in_supplement: bool,
@@ -66,6 +67,7 @@ pub(super) struct Unit<'s> {
     pub declarations: Mutex<HashMap<UnitOffset, Arc<Declaration<'s>>>>,
     paths: Vec<OnceLock<Option<&'s str>>>,
     lines: OnceLock<LineTable>,
+    pub locations: OnceLock<Option<Context<'s>>>,
 }
 
 impl<'s> Unit<'s> {
@@ -82,6 +84,7 @@ impl<'s> Unit<'s> {
             declarations: Mutex::default(),
             paths: vec![OnceLock::new(); files + 1],
             lines: OnceLock::new(),
+            locations: OnceLock::new(),
         })
     }
 
@@ -133,27 +136,19 @@ impl<'s> Unit<'s> {
         self.lines.get_or_init(|| LineTable::new(self.skeleton.1.line_program.clone()))
     }
 
-    /// Fills `lines` with what `keep` makes of the position and the discriminator of each address.
-    pub fn find_lines<T>(
-        &self,
-        addresses: &[u64],
-        lines: &mut [Option<T>],
-        keep: fn((Position<'s>, u32)) -> T,
-    ) {
+    /// Fills `lines` with the position and the discriminator of each address.
+    pub fn find_lines(&self, addresses: &[u64], lines: &mut [Option<(Position<'s>, u32)>]) {
         let table = self.lines();
         for (&address, slot) in addresses.iter().zip(lines) {
             *slot = table.row_at(address).and_then(|row| {
-                Some(keep((
-                    Position { path: self.file(row.file.into())?, line: row.line },
-                    row.discriminator,
-                )))
+                Some((Position { path: self.file(row.file.into())?, line: row.line }, row.discriminator))
             });
         }
     }
 }
 
 /// Removes `.` and `dir/..`, so that one header reached from two folders has one path.
-fn normalised(path: &Path) -> String {
+pub(super) fn normalised(path: &Path) -> String {
     let mut result = PathBuf::new();
     for part in path.components() {
         match part {
