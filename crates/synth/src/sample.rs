@@ -6,7 +6,6 @@ use crate::record::{Mode, Moment};
 
 /// Markers in a call chain that say whose addresses follow.
 pub mod context {
-    pub const HYPERVISOR: u64 = -32_i64 as u64;
     pub const KERNEL: u64 = -128_i64 as u64;
     pub const USER: u64 = -512_i64 as u64;
     pub const GUEST: u64 = -2048_i64 as u64;

@@ -7,9 +7,10 @@ use clap::{Args, ColorChoice};
 use perfread_load::Needs;
 use perfread_output::diff::{Computation, DiffLayout};
 use perfread_output::report::Layout;
-use perfread_profile::{Key, Query, RowFilter, TableOptions};
+use perfread_profile::{Key, Query, TableOptions};
 
-use super::report::{Percentage, columns, without_repeats};
+use super::columns::{columns, without_repeats};
+use super::rows::Rows;
 use super::{Format, Shared, usage, values};
 
 const EXAMPLES: &str = "Examples:
@@ -50,15 +51,8 @@ pub struct Diff {
     /// Hide rows whose share changed by fewer points than this
     #[arg(long, value_name = "PERCENT", value_parser = values::percent, help_heading = "Rows")]
     percent_limit: Option<f64>,
-    /// Divide by all samples, or by those shown
-    #[arg(long, value_enum, value_name = "BASE", default_value_t, help_heading = "Rows")]
-    percentage: Percentage,
-    /// Only rows of these binaries
-    #[arg(short, long, value_name = "NAMES", help_heading = "Rows")]
-    dsos: Vec<String>,
-    /// Only rows of these functions
-    #[arg(short = 'S', long, value_name = "NAMES", help_heading = "Rows")]
-    symbols: Vec<String>,
+    #[command(flatten)]
+    rows: Rows,
 
     /// Show costs as exact periods
     #[arg(short, long, help_heading = "Layout")]
@@ -127,12 +121,8 @@ impl Diff {
         keys.extend(keys.contains(&Key::Srcline).then_some(Key::Symbol));
         let query = Query {
             keys: without_repeats(keys),
-            rows: RowFilter {
-                modules: values::names(&self.dsos)?,
-                symbols: values::names(&self.symbols)?,
-                substring: None,
-            },
-            relative: self.percentage == Percentage::Relative,
+            rows: self.rows.filter(None)?,
+            relative: self.rows.is_relative(),
             ..self.shared.query()?
         };
         let needs_stacks = self.children || query.needs_stacks();

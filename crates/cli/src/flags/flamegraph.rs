@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use perfread_profile::{Key, Query};
 
-use super::report::{columns, without_repeats};
+use super::columns::{columns, without_repeats};
 use super::{Shared, usage};
 
 const EXAMPLES: &str = "Examples:

@@ -3,12 +3,14 @@
 mod annotate;
 mod binaries;
 mod call_graph;
+mod columns;
 mod diff;
 mod doctor;
 mod export;
 mod flamegraph;
 mod perf_habits;
 mod report;
+mod rows;
 mod script;
 mod shared;
 mod source_map;
@@ -24,7 +26,7 @@ pub use diff::Diff;
 pub use doctor::Doctor;
 pub use export::{Export, ExportFormat};
 pub use flamegraph::Flamegraph;
-pub use report::{Format, HeaderFlags, Report, ReportSettings};
+pub use report::{HeaderFlags, Report, ReportSettings};
 pub use script::Script;
 pub use shared::Shared;
 pub use source_map::SourceMap;
@@ -96,6 +98,14 @@ pub enum Command {
         after_help = "Examples:\n  perfread man | man -l -\n  perfread man > ~/.local/share/man/man1/perfread.1"
     )]
     Man,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Csv,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

@@ -1,13 +1,13 @@
-//! Rows with Self and Children, each read off the call tree in one sweep, and the graphs under them.
+//! Rows with Self and Children, each read off the call tree in one sweep.
 
-use std::cmp::Reverse;
+mod graphs;
+mod order;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use super::View;
 use super::call_tree::CallTree;
-use super::graph::{Branch, Cursor, Explorer, Follows, Graph, LeafSet, Threshold};
+use super::graph::Graph;
 use super::keys::{Cell, Key, KeyValues};
 use crate::model::{FunctionId, FunctionKind, Level, Weight};
 use crate::numbering::IndexedNumbering;
@@ -95,15 +95,6 @@ struct FrameKeys {
     values: Vec<KeyValues>,
 }
 
-/// Where a row's stacks are in the tree.
-#[derive(Default)]
-struct Occurrences {
-    /// The leaves of its own samples.
-    own: LeafSet,
-    /// The nodes that it has Children from, in preorder.
-    nodes: Vec<u32>,
-}
-
 impl View<'_> {
     fn frame_keys(&self) -> FrameKeys {
         let Self { profile, query, frames, .. } = self;
@@ -141,83 +132,12 @@ impl View<'_> {
         let total = if self.query.relative { credited } else { tree.counted };
         rows.retain(|row| row.total.percent_of(total) >= options.percent_limit);
         if let Some(graphs) = options.graphs.filter(|_| self.event(tree).has_stacks) {
-            let threshold = match graphs.fractal {
-                true => Threshold::PercentOfSiblings(graphs.threshold),
-                false => Threshold::percent_of(total, graphs.threshold),
-            };
-            let least = threshold.least(Weight::default());
-            let mut heavy: Vec<_> = rows.iter_mut().filter(|row| row.total.period >= least).collect();
-            let unchanged: Vec<&Row> = heavy.iter().map(|row| &**row).collect();
-            let occurrences = self.occurrences(tree, &keys, &unchanged, options.children, graphs.order);
-            heavy.par_iter_mut().zip(occurrences).with_max_len(1).for_each(|(row, occurrences)| {
-                row.graph = self.explore_row(tree, row, &occurrences, graphs.order).graph(threshold, false);
-            });
+            self.add_graphs(tree, &keys, &mut rows, total, options.children, graphs);
         }
         let callers_first = options.graphs.is_none_or(|graphs| graphs.order == Order::Caller);
-        let ranks = self.ranks(&rows);
-        let place = |(index, row): (usize, &Row)| {
-            let depth = if callers_first { !row.longest_chain } else { row.longest_chain };
-            (Reverse(row.total.period), depth, Reverse(row.own.period), ranks[index], index as u32)
-        };
-        let mut order: Vec<_> = rows.iter().enumerate().map(place).collect();
-        order.par_sort_unstable();
-        permute(&mut rows, order.into_iter().map(|(.., index)| index as usize).collect());
+        self.sort_rows(&mut rows, callers_first);
         self.mark_namesakes(&mut rows);
         Table { event: tree.event, total, rows, credited, keys, has_children: options.children }
-    }
-
-    /// The tops of the graphs under some rows of `table`, unopened, each with its row's position.
-    pub fn row_roots(
-        &self,
-        tree: &CallTree,
-        table: &Table,
-        mut positions: Vec<usize>,
-        order: Order,
-    ) -> Vec<(usize, LeafSet, Vec<Branch>)> {
-        positions.sort_by_key(|&position| table.rows[position].group);
-        let rows: Vec<_> = positions.iter().map(|&position| &table.rows[position]).collect();
-        let occurrences = self.occurrences(tree, &table.keys, &rows, table.has_children, order);
-        let roots = |(position, occurrences): (usize, Occurrences)| {
-            let (branches, _) =
-                self.explore_row(tree, &table.rows[position], &occurrences, order).take(Threshold::Period(0));
-            (position, occurrences.own, branches)
-        };
-        positions.into_par_iter().zip(occurrences).map(roots).collect()
-    }
-
-    /// For each row, a number that orders it by its values.
-    fn ranks(&self, rows: &[Row]) -> Vec<u64> {
-        let columns: Vec<_> = (0..self.query.keys.len())
-            .into_par_iter()
-            .map(|column| self.column_ranks(rows, column))
-            .collect();
-        let (mut ranks, mut bound) = (vec![0_u64; rows.len()], 1_u64);
-        for column in columns {
-            let values = column.iter().max().map_or(1, |&last| u64::from(last) + 1);
-            if bound.checked_mul(values).is_none() {
-                let mut sorted = ranks.clone();
-                sorted.sort_unstable();
-                ranks.iter_mut().for_each(|rank| *rank = sorted.partition_point(|other| other < rank) as u64);
-                bound = rows.len() as u64;
-            }
-            ranks.iter_mut().zip(column).for_each(|(rank, own)| *rank = *rank * values + u64::from(own));
-            bound *= values;
-        }
-        ranks
-    }
-
-    /// For each row, the place of its value in one column among all values there.
-    fn column_ranks(&self, rows: &[Row], column: usize) -> Vec<u32> {
-        let mut values = IndexedNumbering::new(self.profile.functions.len(), 0);
-        let numbers: Vec<_> =
-            rows.iter().map(|row| values.number(row.values[column] as usize, row.values[column])).collect();
-        let cell = |(&value, number)| (self.cell(self.query.keys[column], value), value, number);
-        let mut sorted: Vec<(_, _, usize)> =
-            values.values.par_iter().zip(0..values.values.len()).map(cell).collect();
-        sorted.par_sort_unstable();
-        let mut ranks = vec![0; sorted.len()];
-        sorted.iter().zip(0..).for_each(|(&(.., number), rank)| ranks[number] = rank);
-        numbers.into_iter().map(|number| ranks[number as usize]).collect()
     }
 
     /// Credits each row at its outermost node in every stack. Also gives the weight that reached any row.
@@ -304,87 +224,6 @@ impl View<'_> {
         (rows, credited)
     }
 
-    fn occurrences(
-        &self,
-        tree: &CallTree,
-        keys: &FrameKeys,
-        rows: &[&Row],
-        children: bool,
-        order: Order,
-    ) -> Vec<Occurrences> {
-        let mut found: Vec<_> = rows.iter().map(|_| Occurrences::default()).collect();
-        // For each frame key, its row in the current group and the end of that row's last subtree.
-        let mut open = vec![(NO_ROW, 0); keys.values.len()];
-        let mut first = 0;
-        for in_group in rows.chunk_by(|a, b| a.group == b.group) {
-            let group = &tree.groups[in_group[0].group as usize];
-            (first..).zip(in_group).for_each(|(index, row)| open[row.frame_key as usize] = (index, 0));
-            let key_at = |node: u32| keys.of_frame[tree.nodes[node as usize].frame as usize] as usize;
-            for index in tree.nodes_of(group).filter(|_| children) {
-                if let Some((row, until)) =
-                    open.get_mut(key_at(index)).filter(|(row, until)| *row != NO_ROW && index >= *until)
-                {
-                    found[*row as usize].nodes.push(index);
-                    // Going up starts at the innermost occurrence, so that needs them all.
-                    *until = if order == Order::Caller { tree.nodes[index as usize].end } else { 0 };
-                }
-            }
-            for index in tree.leaves_below(group.node) {
-                let leaf = tree.leaves[index];
-                if let Some(row) =
-                    open.get(key_at(leaf.owner)).and_then(|&(row, _)| found.get_mut(row as usize))
-                {
-                    row.own.push(leaf.node, tree.weight_of(index..index + 1));
-                }
-            }
-            in_group.iter().for_each(|row| open[row.frame_key as usize].0 = NO_ROW);
-            first += in_group.len() as u32;
-        }
-        found
-    }
-
-    /// As in perf, a row's own samples bring their whole stack, and the others the part from the row on.
-    fn explore_row<'a>(
-        &'a self,
-        tree: &'a CallTree,
-        row: &Row,
-        occurrences: &'a Occurrences,
-        order: Order,
-    ) -> Explorer<'a> {
-        let Occurrences { own, nodes } = occurrences;
-        let mut explorer = Explorer::new(self, tree, own);
-        let others = |node: u32| {
-            let range = own.below(tree, node, &own.all());
-            Cursor { node, weight: tree.total(node) - own.weight_of(&range), follows: Follows::AllBut(range) }
-        };
-        if order == Order::Caller {
-            let node = tree.groups[row.group as usize].node;
-            explorer.advance(&Cursor { node, weight: row.own, follows: Follows::Only(own.all()) });
-            nodes.iter().for_each(|&node| explorer.gather(others(node)));
-            return explorer;
-        }
-        for (index, &node) in (0..).zip(&own.nodes) {
-            explorer.gather(Cursor {
-                node,
-                weight: own.weight_of(&(index..index + 1)),
-                follows: Follows::Callers,
-            });
-        }
-        let mut enclosing: Vec<Cursor> = Vec::new();
-        for &node in nodes {
-            while let Some(closed) = enclosing.pop_if(|outer| tree.nodes[outer.node as usize].end <= node) {
-                explorer.gather(closed);
-            }
-            let cursor = Cursor { follows: Follows::Callers, ..others(node) };
-            if let Some(outer) = enclosing.last_mut() {
-                outer.weight = outer.weight - cursor.weight;
-            }
-            enclosing.push(cursor);
-        }
-        enclosing.into_iter().for_each(|cursor| explorer.gather(cursor));
-        explorer
-    }
-
     /// Labels are unique only within a module, so without a key for modules two rows can read alike.
     pub(super) fn mark_namesakes(&self, rows: &mut [Row]) {
         let keys = &self.query.keys;
@@ -416,20 +255,6 @@ impl View<'_> {
             if first != index && module(&rows[first]) != module(&rows[index]) {
                 (rows[first].needs_module, rows[index].needs_module) = (true, true);
             }
-        }
-    }
-}
-
-/// Puts the row from `sources[index]` at each index, without a second copy of all rows.
-fn permute(rows: &mut [Row], mut sources: Vec<usize>) {
-    for start in 0..rows.len() {
-        let mut at = start;
-        while let source = std::mem::replace(&mut sources[at], at)
-            && source != start
-            && source != at
-        {
-            rows.swap(at, source);
-            at = source;
         }
     }
 }

@@ -1,11 +1,13 @@
 //! What a recording holds once its addresses have names.
 
-use std::iter::Sum;
-use std::ops::{Add, AddAssign, Index, Range, Sub};
+mod function;
+mod weight;
+
+use std::ops::{Index, Range};
 use std::sync::Arc;
 
-use perfread_demangle::Language;
-use regex::Regex;
+pub use function::{Function, FunctionKind, Namesake, Traits};
+pub use weight::Weight;
 
 use crate::names::distinguishing_ends;
 
@@ -163,134 +165,6 @@ impl ModuleId {
     pub const UNKNOWN: Self = Self(0);
 }
 
-/// How much is known of a function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum FunctionKind {
-    /// It has a name.
-    #[default]
-    Named,
-    /// It is a range of the unwind tables, in stripped code.
-    Range,
-    /// It is one address.
-    Address,
-    /// It is no code, but stands for a missing part of a stack.
-    Marker,
-}
-
-/// What a row is about: a source function, or with symbol granularity one symbol.
-#[derive(Clone, Debug, Default)]
-pub struct Function {
-    /// Where it is.
-    pub module: ModuleId,
-    /// How much is known.
-    pub kind: FunctionKind,
-    /// The language, where the name shows it.
-    pub language: Option<Language>,
-    /// Whether it is from MLton's tables. Its label has its location, and inlined it keeps its Self.
-    pub is_sml: bool,
-    /// Text for people, unique within the module. Never a key.
-    pub label: String,
-    /// The label without what was added to make it unique; empty if nothing was.
-    pub plain_label: String,
-    /// The linkage name without the suffixes that add up; empty for code without a name.
-    pub name: String,
-    /// Other spellings: the symbols of its pieces, and the functions folded with it.
-    pub aliases: Vec<String>,
-    /// Where it is defined, if that was read.
-    pub declaration: Option<Line>,
-    /// What finds it again in another profile. Read along with all declarations.
-    pub traits: Option<Box<Traits>>,
-}
-
-/// What tells a function from those of the same name that its profile may not have met.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Traits {
-    /// For a legacy Rust name, the name in the source, which has the type arguments.
-    pub source_name: Option<String>,
-    /// The file that was compiled.
-    pub unit: Option<String>,
-    /// Where its symbol starts. A function that was only met inlined has none.
-    pub address: Option<u64>,
-    /// Set if the binary has other functions with the same match key.
-    pub namesake: Option<Namesake>,
-    /// Whether it stands for functions of different builds that could not be paired.
-    pub is_ambiguous: bool,
-}
-
-/// One of several functions of a binary that differ only in what a rebuild can change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Namesake {
-    /// Its place among them, by the name of their unit and then in the order of the symbol table.
-    pub position: u32,
-    /// How many there are.
-    pub count: u32,
-    /// The bytes of its code.
-    pub size: u32,
-}
-
-impl FunctionId {
-    /// The root of stacks that could not be unwound to their end.
-    pub const TRUNCATED: Self = Self(0);
-    /// The root of stacks that go on in memory that was not copied.
-    pub const STACK_SWITCH: Self = Self(1);
-    /// Holds the Self of samples whose every frame is hidden.
-    pub const HIDDEN: Self = Self(2);
-}
-
-impl Function {
-    /// The functions that every profile starts with.
-    fn markers() -> [Self; 3] {
-        ["[truncated]", "[stack switch]", "[hidden]"].map(|label| Self {
-            kind: FunctionKind::Marker,
-            label: label.into(),
-            name: label.into(),
-            ..Self::default()
-        })
-    }
-
-    /// Code without a name: the range or the address at `offset` in the module called `module_name`.
-    pub fn unnamed(kind: FunctionKind, offset: u64, module_name: &str) -> Self {
-        let label = match (kind, offset) {
-            (FunctionKind::Range, _) => format!("{module_name}+{offset:#x}"),
-            (_, 0) => "0".repeat(16),
-            _ => format!("0x{offset:016x}"),
-        };
-        Self { kind, label, ..Self::default() }
-    }
-
-    /// The label without what was added to make it unique.
-    pub fn plain_label(&self) -> &str {
-        if self.plain_label.is_empty() { &self.label } else { &self.plain_label }
-    }
-
-    /// Its traits, which are all absent if they were not read.
-    pub fn traits(&self) -> &Traits {
-        static NONE: Traits =
-            Traits { source_name: None, unit: None, address: None, namesake: None, is_ambiguous: false };
-        self.traits.as_deref().unwrap_or(&NONE)
-    }
-
-    /// Whether the code has no name.
-    pub fn is_unresolved(&self) -> bool {
-        matches!(self.kind, FunctionKind::Range | FunctionKind::Address)
-    }
-
-    /// Every text by which a user may refer to it.
-    pub fn spellings(&self) -> impl Iterator<Item = &str> {
-        [&self.label, self.plain_label(), &self.name]
-            .into_iter()
-            .chain(self.aliases.iter().map(String::as_str))
-    }
-
-    /// Whether `pattern` matches the label. Raw names count only in full, since their hashes match by chance.
-    pub fn matches(&self, pattern: &Regex) -> bool {
-        let in_full = |name: &str| pattern.find(name).is_some_and(|found| found.len() == name.len());
-        pattern.is_match(&self.label)
-            || pattern.is_match(self.plain_label())
-            || self.spellings().skip(2).any(in_full)
-    }
-}
-
 /// A source file.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
@@ -384,59 +258,6 @@ pub struct StackNode {
 impl StackId {
     /// No frames: the caller of a root, and the stack of a sample that a filter hid.
     pub const EMPTY: Self = Self(u32::MAX);
-}
-
-/// A number of samples and the sum of their periods.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
-pub struct Weight {
-    pub period: u64,
-    pub samples: u64,
-}
-
-// Sums wrap, so that differences of running totals stay exact whatever periods a file claims.
-impl Add for Weight {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, other: Self) -> Self {
-        Self {
-            period: self.period.wrapping_add(other.period),
-            samples: self.samples.wrapping_add(other.samples),
-        }
-    }
-}
-
-impl Sub for Weight {
-    type Output = Self;
-
-    #[inline]
-    fn sub(self, other: Self) -> Self {
-        Self {
-            period: self.period.wrapping_sub(other.period),
-            samples: self.samples.wrapping_sub(other.samples),
-        }
-    }
-}
-
-impl AddAssign for Weight {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
-}
-
-impl Sum for Weight {
-    fn sum<I: Iterator<Item = Self>>(weights: I) -> Self {
-        weights.fold(Self::default(), Add::add)
-    }
-}
-
-impl Weight {
-    /// This period as a percentage of `whole`'s.
-    pub fn percent_of(self, whole: Self) -> f64 {
-        if whole.period == 0 { 0.0 } else { 100.0 * self.period as f64 / whole.period as f64 }
-    }
 }
 
 /// What tells samples apart beside their stack. Fields that were not asked for, or not recorded, are `None`.
