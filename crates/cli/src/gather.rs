@@ -92,6 +92,8 @@ impl Session<'_> {
         if is_plain {
             let Part { profile, query, faults, outcome, extent, has_samples, .. } =
                 self.part(0, first, &query, needs)?;
+            // What loading freed is scattered over the threads' heaps, where a view's large tables cannot use it.
+            rayon::broadcast(|_| mimalloc::collect(true));
             let profile = Box::leak(Box::new(profile));
             return Ok(Gathered {
                 profile,
