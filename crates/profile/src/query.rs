@@ -111,11 +111,6 @@ pub struct RowFilter {
 }
 
 impl RowFilter {
-    /// Whether it accepts everything.
-    pub fn is_empty(&self) -> bool {
-        self.modules.is_empty() && self.symbols.is_empty() && self.substring.is_none()
-    }
-
     /// Whether frames in this module may get rows.
     pub fn accepts_module(&self, module: &Module) -> bool {
         let file_name = module.path.rsplit('/').next().unwrap_or_default();
