@@ -43,6 +43,16 @@ fn the_man_page_and_the_completions_have_every_command_and_its_flags() {
 }
 
 #[test]
+fn a_command_that_only_perf_has_points_to_perf() {
+    for name in ["record", "top", "archive"] {
+        Sandbox::new()
+            .perfread(&format!("{name} -g ./program"))
+            .status(2)
+            .complains_of(&format!("perf's {name}; use perf"));
+    }
+}
+
+#[test]
 fn a_copy_of_the_binary_needs_no_other_program() {
     let sandbox = Sandbox::new();
     for command in ["report", "script", "doctor", "flamegraph -o -", "export --format folded"] {

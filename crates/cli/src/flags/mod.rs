@@ -48,7 +48,7 @@ pub fn usage(message: impl Into<String>) -> Usage {
     Usage(message.into())
 }
 
-/// Reads Linux perf.data, fast. Type `perfread` where you typed `perf`.
+/// A fast reader and reporter for the recordings of `perf record`
 #[derive(Parser)]
 #[command(
     name = "perfread",
@@ -136,10 +136,10 @@ pub fn parse() -> Command {
     let arguments: Vec<_> = std::env::args_os().collect();
     let mut command = perf_habits::with_negations(CommandLine::command());
     let matches = command.try_get_matches_from_mut(&arguments);
-    if let Some(flag) = perf_habits::unsupported(&command, &arguments, matches.as_ref().err()) {
+    if let Some(word) = perf_habits::unsupported(&command, &arguments, matches.as_ref().err()) {
         crate::tell(
             "error",
-            &format!("perfread does not support perf's {flag}; use perf for that, or see --help"),
+            &format!("perfread does not support perf's {word}; use perf for that, or see --help"),
         );
         std::process::exit(2);
     }

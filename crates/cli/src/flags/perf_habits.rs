@@ -1,4 +1,4 @@
-//! What perf's users type and perfread has no flag for: negated switches, and flags that only perf has.
+//! What perf's users type and perfread has no flag for: negated switches, and what only perf has.
 
 use std::ffi::OsString;
 
@@ -22,6 +22,10 @@ const OF_DIFF: &str = "-F --formula --stream --cycles-hist -m --modules";
 const OF_ANNOTATE: &str = "-m --modules --asm-raw --objdump --prefix --prefix-strip --percent-type --tui --gtk --group \
     --show-total-period --skip-empty --ignore-vmlinux --data-type --type-stat --insn-stat --code-with-type";
 
+/// Without this list, `perfread record` would be told to try `report`.
+const COMMANDS: &str =
+    "record top stat list trace archive inject probe evlist buildid-list buildid-cache c2c mem sched lock";
+
 /// The commands that stand in for perf's, with the flags that they lack.
 const LACKING: [(&str, &str); 4] =
     [("report", OF_REPORT), ("script", OF_SCRIPT), ("diff", OF_DIFF), ("annotate", OF_ANNOTATE)];
@@ -44,7 +48,7 @@ pub fn with_negations(command: Command) -> Command {
     LACKING.iter().fold(command, |command, (name, _)| command.mut_subcommand(name, add))
 }
 
-/// The flag of perf's, if any, that an argument spells or abbreviates and perfread lacks.
+/// The command or flag of perf's, if any, that an argument spells or abbreviates and perfread lacks.
 /// The parser may have taken such an abbreviation for a flag of ours, so it is refused even without an `error`.
 pub fn unsupported(
     command: &Command,
@@ -52,6 +56,9 @@ pub fn unsupported(
     error: Option<&clap::Error>,
 ) -> Option<&'static str> {
     let name = arguments.get(1)?.to_str()?;
+    if let Some(command) = COMMANDS.split(' ').find(|command| *command == name) {
+        return Some(command);
+    }
     let (_, own) = LACKING.iter().find(|(known, _)| *known == name)?;
     let lacking = || own.split(' ').chain(OF_BOTH.split(' '));
     if let Some(error) = error.filter(|error| error.kind() == ErrorKind::UnknownArgument)
