@@ -44,16 +44,19 @@ pub fn man(command: Command) -> Result<Outcome> {
 }
 
 fn describe(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
-    let (man, mut roff) = (Man::new(command.clone()), Vec::new());
-    for render in [Man::render_synopsis_section, Man::render_description_section, Man::render_options_section]
-    {
-        render(&man, &mut roff)?;
-    }
     writeln!(page, ".SH \"PERFREAD {}\"", command.get_name().to_uppercase())?;
-    for line in String::from_utf8_lossy(&roff).lines() {
+    // The generated synopsis lists every flag again, and none with its value.
+    let usage = command.clone().render_usage();
+    write_verbatim(page, &format!("{}\n\n{usage}", command.get_about().unwrap_or_default()))?;
+    let mut options = Vec::new();
+    Man::new(command.clone()).render_options_section(&mut options)?;
+    for line in String::from_utf8_lossy(&options).lines() {
         writeln!(page, "{}", line.strip_prefix(".SH").map_or(line.into(), |title| format!(".SS{title}")))?;
     }
-    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let examples = examples.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq");
-    writeln!(page, ".PP\n.nf\n{examples}\n.fi")
+    write_verbatim(page, &command.get_after_help().map(ToString::to_string).unwrap_or_default())
+}
+
+fn write_verbatim(page: &mut Vec<u8>, text: &str) -> io::Result<()> {
+    let roff = text.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq").replace('`', "\\(ga");
+    writeln!(page, ".PP\n.nf\n{roff}\n.fi")
 }
