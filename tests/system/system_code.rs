@@ -66,3 +66,19 @@ fn a_plt_slot_is_named_and_unwound_before_and_after_its_push() {
     }
     assert_eq!(scene.profile().stacks("").starting_at("read_zeros"), [("read_zeros;read@plt", 2)]);
 }
+
+#[test]
+#[ignore = "needs perf and Go"]
+fn go_keeps_frame_pointers_although_its_unwind_tables_do_not_say_so() {
+    let workshop = Workshop::new();
+    workshop.sandbox.run("go build -o program profiled.go");
+    let report = workshop.record("--all-user -g").report("");
+    assert!(
+        report.warnings.iter().all(|warning| !warning.contains("frame pointer")),
+        "{:?}",
+        report.warnings
+    );
+    assert!(report.into_table().children_by("symbol").get("main.heavy") > 0);
+    let check = workshop.sandbox.perfread("doctor --binary program").success().stdout;
+    assert!(!check.contains("-fno-omit-frame-pointer"), "{check}");
+}

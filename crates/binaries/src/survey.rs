@@ -12,6 +12,7 @@ use crate::dwarf::Declaration;
 use crate::dwarf::census::{Census, Share};
 use crate::elf::is_code;
 use crate::spans::Spans;
+use crate::symbols::Symbol;
 use crate::unwind::{Architecture, Rule, Step};
 
 /// The C library's start-up code, which no flag of the user's build changes.
@@ -129,6 +130,20 @@ impl<'s> Binary<'s> {
         entries
     }
 
+    /// Whether the function at `range` keeps a frame pointer although its unwind entry does not say so, as Go's
+    /// functions always do and OCaml's can.
+    pub fn has_unlisted_frame_pointer(&self, range: &Range<u64>, architecture: Architecture) -> bool {
+        let start = self.bytes(range.start..range.end.min(range.start.saturating_add(PROLOGUE_REACH)));
+        let has_prologue = start.is_some_and(|start| start.windows(4).any(|bytes| bytes == X86_64_PROLOGUE));
+        let is_go = || {
+            // C code that is linked into a Go program has no package in its names.
+            let is_in_package = |symbol: Symbol| symbol.names[0].text.contains('.');
+            self.files.any().is_some_and(|elf| elf.has(".go.buildinfo"))
+                && self.symbol_at(range.start).is_none_or(is_in_package)
+        };
+        (architecture == Architecture::X86_64 && has_prologue) || is_go()
+    }
+
     /// `None` for a function that makes no frame, and so leaves its caller's frame pointer alone.
     fn keeps_frame_pointer(
         &self,
@@ -148,13 +163,7 @@ impl<'s> Binary<'s> {
             Some(_) => step.return_address_at != 0,
             None => step.cfa_offset > 8,
         };
-        // OCaml and Go keep frame pointers without saying so in their unwind entries.
-        let has_prologue = || {
-            let start = self.bytes(range.start..range.end.min(range.start.saturating_add(PROLOGUE_REACH)));
-            architecture == Architecture::X86_64
-                && start.is_some_and(|start| start.windows(4).any(|bytes| bytes == X86_64_PROLOGUE))
-        };
-        if steps().any(has_record) || has_prologue() {
+        if steps().any(has_record) || self.has_unlisted_frame_pointer(range, architecture) {
             Some(true)
         } else {
             steps().any(has_frame).then_some(false)

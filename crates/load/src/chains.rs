@@ -13,7 +13,7 @@ use crate::name::Namer;
 use crate::walk::MARKERS;
 
 /// A chain that gets as far as one of these lacks nothing of the program.
-const ENTRY_POINTS: [&str; 12] = [
+const ENTRY_POINTS: [&str; 13] = [
     "main",
     "_start",
     "__libc_start_main",
@@ -26,6 +26,7 @@ const ENTRY_POINTS: [&str; 12] = [
     "__clone3",
     "_dl_start",
     "runtime.goexit",
+    "runtime.goexit.abi0",
 ];
 
 /// The outer end of a chain, leaving out the junk that follows a bad frame pointer.
@@ -106,9 +107,11 @@ fn lacks_frame_record(namer: &Namer, site: SiteId, workspace: &mut Workspace) ->
     let site = &namer.profile[site];
     let binary = namer.machine.binary(&namer.modules[site.module.index()].module);
     let Some((binary, architecture)) = binary.zip(namer.machine.architecture) else { return false };
-    match binary.unwind_rule(site.address, architecture, workspace) {
+    let is_unlisted = |range| binary.has_unlisted_frame_pointer(&range, architecture);
+    let lacks = match binary.unwind_rule(site.address, architecture, workspace) {
         Rule::Step(step) if architecture.link_register().is_some() => step.frame_pointer_at == 0,
         Rule::Step(step) => !step.from_frame_pointer,
         _ => false,
-    }
+    };
+    lacks && !binary.unwind_range(site.address).is_some_and(is_unlisted)
 }

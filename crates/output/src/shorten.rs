@@ -6,6 +6,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 /// How much is shown before the first difference.
 const CONTEXT: usize = 8;
 
+const ALTERNATIVES: &str = " | …";
+
 /// The length in bytes of as many of `letters` as fit in `width` cells.
 fn fitting(letters: impl Iterator<Item = char>, width: usize) -> usize {
     let mut used = 0;
@@ -60,6 +62,13 @@ pub(crate) fn own_name(label: &str) -> &str {
 pub fn abridge(label: &str, width: usize) -> String {
     if label.width() <= width {
         return label.to_owned();
+    }
+    // Any one name alone would claim that folded code is that function.
+    if let Some((first, _)) = label.split_once(" | ") {
+        return match width.checked_sub(ALTERNATIVES.width()) {
+            Some(room @ 1..) => abridge(first, room) + ALTERNATIVES,
+            _ => head("…", width).into(),
+        };
     }
     let label = fold_generics(label);
     let own = own_name(&label);
@@ -133,6 +142,15 @@ mod tests {
         ] {
             let short = abridge(label, width);
             assert!(short.contains(kept) && short.width() <= width, "{short}");
+        }
+    }
+
+    #[test]
+    fn folded_code_never_reads_as_one_of_its_functions() {
+        let label = "<io::Pipe as io::Read>::read | <fs::File as io::Read>::read";
+        for width in 1..label.len() {
+            let short = abridge(label, width);
+            assert!((short == "…" || short.ends_with(" | …")) && short.width() <= width, "{short}");
         }
     }
 
