@@ -212,7 +212,7 @@ impl Findings {
         };
         let remedy = match profile[module].level {
             Level::User => {
-                "build it with -g, install the debug package, or use --debug-dir DIR or --debuginfod"
+                "build it with -g (Cargo: debug = true), install the debug package, or use --debug-dir DIR or --debuginfod"
             }
             _ => "install the kernel's debug package, or use --vmlinux FILE or --debuginfod",
         };

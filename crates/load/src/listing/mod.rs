@@ -112,7 +112,7 @@ impl<'s> Lister<'s> {
         let name = &profile[module].name;
         if lines.is_empty() && detail.instructions.is_none() {
             notes.push(format!(
-                "{name} has code without lines; build it with -g, install its debug file, or use --asm"
+                "{name} has code without lines; build it with -g (Cargo: debug = true), install its debug file, or use --asm"
             ));
         }
         let pieces = detail.instructions.map_or(Ok(Vec::new()), |syntax| {
