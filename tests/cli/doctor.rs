@@ -176,6 +176,18 @@ fn a_binary_is_examined_without_a_recording() {
 }
 
 #[test]
+fn no_flag_is_advised_that_mlton_or_ocaml_lacks() {
+    let examine = |name: &str| with_copy_of(name).0.perfread("doctor --binary program").success().stdout;
+    let mlton = examine("phases");
+    assert!(mlton.contains("MLton writes no DWARF") && mlton.contains("Nothing needs mending"), "{mlton}");
+    let lines = mlton.lines().find(|row| row.starts_with("Lines")).unwrap();
+    assert_ne!(lines.split_whitespace().nth(2), Some("0"), "{mlton}");
+    let ocaml = examine("effects");
+    assert!(ocaml.contains("OCaml describes only lines"), "{ocaml}");
+    assert!(!ocaml.lines().any(|row| row.starts_with("Mend") && row.contains("variables")), "{ocaml}");
+}
+
+#[test]
 fn what_is_no_linked_binary_is_refused() {
     let (sandbox, _) = with_copy_of("inlining");
     sandbox.write("a.c", "int f(void) { return 1; }");

@@ -39,5 +39,5 @@ pub use search::{Attempt, Miss, Search, Wanted};
 pub use source_map::{Chain, Provenance, SourceFrame, SourceRange};
 pub use source_text::SourceText;
 pub use storage::Storage;
-pub use survey::Survey;
+pub use survey::{Compiler, Survey};
 pub use symbols::{Binding, Symbol, SymbolName};

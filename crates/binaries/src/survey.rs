@@ -31,8 +31,22 @@ const LARGEST_ALIGNMENT: u64 = 64;
 const X86_64_PROLOGUE: [u8; 4] = [0x55, 0x48, 0x89, 0xe5];
 const PROLOGUE_REACH: u64 = 32;
 
+/// A compiler for which the usual flags do not hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compiler {
+    /// Its DWARF has only lines.
+    Ocaml,
+    /// It writes no DWARF or unwind entries, and keeps its stack in the heap.
+    Mlton {
+        /// Whether the build has tables of source positions.
+        has_tables: bool,
+    },
+}
+
 /// How well a binary can be profiled.
 pub struct Survey<'b> {
+    /// What built the program, if that matters.
+    pub compiler: Option<Compiler>,
     /// The file with the instructions.
     pub code_file: Option<&'b Path>,
     /// The file with the full symbol table.
@@ -72,7 +86,14 @@ impl<'s> Binary<'s> {
         let share = |covered: &Spans| Share { total, part: total - code.without(covered).size() };
         let frames = entries.iter().filter(|(start, _)| code.contains(**start));
         let frame_pointers = Share::counting(frames.filter_map(|(_, entry)| entry.keeps_frame_pointer));
+        let sml = self.mlton().map(|mlton| mlton.code_of(|function| function.position.is_some()));
+        let compiler = match self.symbol_table() {
+            table if table.defines("MLton_jumpToSML") => Some(Compiler::Mlton { has_tables: sml.is_some() }),
+            table => table.defines("caml_program").then_some(Compiler::Ocaml),
+        };
+        let with_sml = sml.map(|sml| lines.numbered.iter().chain(sml).collect());
         Survey {
+            compiler,
             code_file: self.files.code.as_ref().map(|elf| &*elf.path),
             symbol_file: (self.files.symbols.as_ref().map(|elf| &*elf.path))
                 .or(self.path().filter(|_| self.has_symbol_table())),
@@ -80,7 +101,7 @@ impl<'s> Binary<'s> {
             symbols: share(&named),
             unwind: self.has_code().then(|| share(&unwound)),
             frame_pointers: Some(frame_pointers).filter(|share| share.total > 0),
-            lines: share(&lines.numbered),
+            lines: share(with_sml.as_ref().unwrap_or(&lines.numbered)),
             bytes_on_line_zero: share(&lines.all).part - share(&lines.numbered).part,
             census,
         }

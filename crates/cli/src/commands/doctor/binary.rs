@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use perfread_binaries::{Attempt, Declaration, Miss, Share, Storage, Survey};
+use perfread_binaries::{Attempt, Compiler, Declaration, Miss, Share, Storage, Survey};
 use perfread_load::source_of;
 use perfread_output::text::printable;
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ pub fn run(flags: &Doctor, path: &Path) -> Result<Outcome> {
     let package = survey.dwarf_file.is_none().then(|| debug_package(path, flags)).flatten();
     let examination = Examination {
         path,
-        checks: checks(&survey, package.as_deref()),
+        checks: fitted(checks(&survey, package.as_deref()), survey.compiler),
         warnings: warnings(&survey, binary.attempts(), path),
         tried: if survey.dwarf_file.is_none() { binary.attempts() } else { &[] },
         survey: &survey,
@@ -158,6 +158,19 @@ fn checks(survey: &Survey, package: Option<&str>) -> [Check; 6] {
     ]
 }
 
+/// Takes back the remedies that `compiler` has no flag for.
+fn fitted(mut checks: [Check; 6], compiler: Option<Compiler>) -> [Check; 6] {
+    let [_, unwind, frame_pointers, lines, functions, variables] = &mut checks;
+    if compiler.is_some() {
+        (functions.remedy, variables.remedy) = (None, None);
+    }
+    if let Some(Compiler::Mlton { has_tables }) = compiler {
+        (unwind.remedy, frame_pointers.remedy) = (None, None);
+        lines.remedy = (!has_tables).then(|| "build with mlton -profile time".into());
+    }
+    checks
+}
+
 /// Why the counts may be too low.
 fn warnings(survey: &Survey, attempts: &[Attempt], path: &Path) -> Vec<String> {
     let census = &survey.census;
@@ -255,6 +268,10 @@ impl Examination<'_> {
             (census.functions.total - census.functions_with_code, census.variables_without_code);
         let on_line_zero = share(*bytes_on_line_zero, lines.total);
         let notes = [
+            self.survey.compiler.map(|compiler| match compiler {
+                Compiler::Ocaml => "OCaml describes only lines, so no flag adds its functions and variables.\n".into(),
+                Compiler::Mlton { .. } => "MLton writes no DWARF, and perf cannot follow its stack, whatever the flags.\n".into(),
+            }),
             (*bytes_on_line_zero > 0).then(|| format!("The compiler gave {on_line_zero} of the code no line on purpose (line 0).\n")),
             (functions > 0).then(|| format!("No code is left of {functions} of the functions, which have {variables} of the variables.\n")),
         ];
