@@ -98,7 +98,8 @@ fn records<'a>(
         }
         Shape::Callers => {
             let rows = view.neighbours(tree).into_iter().flat_map(move |found| {
-                let itself = ("function", Edge { function: found.function, weight: found.total }, found.own);
+                let node = Node { function: found.function, line: None };
+                let itself = ("function", Edge { node, weight: found.total }, found.own);
                 let callers = found.callers.into_iter().map(|edge| ("caller", edge, Weight::default()));
                 let callees = found.callees.into_iter().map(|edge| ("callee", edge, Weight::default()));
                 [itself].into_iter().chain(callers).chain(callees).map(move |(role, edge, own)| {
@@ -106,7 +107,7 @@ fn records<'a>(
                         ("of", view.profile[found.function].label.as_str().into()),
                         ("role", role.into()),
                     ];
-                    record.extend(function_fields(view, Node { function: edge.function, line: None }));
+                    record.extend(function_fields(view, edge.node));
                     record.extend(weight_fields(own, Some(edge.weight)));
                     record
                 })

@@ -343,13 +343,14 @@ impl<'p> App<'p> {
             Screen::Callers => {
                 let heaviest =
                     || view.roots(tree, &tree.groups, Order::Callee).first().map(|root| root.node.function);
-                let around =
-                    |centre: FunctionId| view.neighbours_where(tree, |function| function == centre).pop();
+                let around = |centre: FunctionId| {
+                    view.neighbours_where(tree, false, |function| function == centre).pop()
+                };
                 let Some(found) = function.and_then(around).or_else(|| around(heaviest()?)) else { return };
                 let edges = |title, edges: Vec<perfread_profile::Edge>| {
                     let lines = edges
                         .into_iter()
-                        .map(|edge| Item::leaf(Subject::Function(edge.function), edge.weight, 1));
+                        .map(|edge| Item::leaf(Subject::Function(edge.node.function), edge.weight, 1));
                     [Item::leaf(Subject::Heading(title), Weight::default(), 0)].into_iter().chain(lines)
                 };
                 let itself = Item::leaf(Subject::Function(found.function), found.total, 0);

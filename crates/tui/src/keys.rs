@@ -400,7 +400,8 @@ impl App<'_> {
         let matches = |function: FunctionId| {
             !self.search.is_empty() && self.view.profile[function].label.contains(&self.search)
         };
-        let found = self.tree().map(|tree| self.view.neighbours_where(tree, matches)).unwrap_or_default();
+        let found =
+            self.tree().map(|tree| self.view.neighbours_where(tree, false, matches)).unwrap_or_default();
         let next =
             found.iter().position(|it| Some(it.function) == current).map_or(0, |at| (at + 1) % found.len());
         let Some(chosen) = found.get(next) else { return self.message = "No function matches".into() };

@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::View;
 use super::call_tree::CallTree;
+use super::{Node, View};
 use crate::model::{FunctionId, Weight};
 
 /// The samples in which one function directly calls another. Each counts once, however often it recurses.
 #[derive(Clone, Copy, Debug)]
 pub struct Edge {
-    /// The function at the other end.
-    pub function: FunctionId,
+    /// The function at the other end, with line granularity at one of its lines.
+    pub node: Node,
     /// The weight of those samples.
     pub weight: Weight,
 }
@@ -49,29 +49,38 @@ impl View<'_> {
     /// The neighbours of the functions that the query asks about, heaviest function first.
     pub fn neighbours(&self, tree: &CallTree) -> Vec<Neighbours> {
         let (profile, pattern) = (self.profile, self.query.neighbours_of.as_ref());
-        self.neighbours_where(tree, |id| pattern.is_none_or(|it| profile[id].matches(it)))
+        self.neighbours_where(tree, self.query.by_line, |id| pattern.is_none_or(|it| profile[id].matches(it)))
     }
 
     /// The neighbours of each function in the tree that `is_wanted`, heaviest function first.
+    /// Each line of a neighbour is one of its own `by_line`.
     pub fn neighbours_where(
         &self,
         tree: &CallTree,
+        by_line: bool,
         is_wanted: impl Fn(FunctionId) -> bool,
     ) -> Vec<Neighbours> {
         let wanted: Vec<_> =
             (0..self.profile.functions.len() as u32).map(FunctionId).map(is_wanted).collect();
         let function_at = |node: u32| self.frames.all[tree.nodes[node as usize].frame as usize].function;
+        let end_at = |node: u32| {
+            let frame = &self.frames.all[tree.nodes[node as usize].frame as usize];
+            Node { function: frame.function, line: frame.line.filter(|_| by_line) }
+        };
         let mut totals: HashMap<FunctionId, Outermost> = HashMap::default();
-        let mut calls: HashMap<(FunctionId, FunctionId), Outermost> = HashMap::default();
+        let mut callers: HashMap<(FunctionId, Node), Outermost> = HashMap::default();
+        let mut callees = callers.clone();
         for node in tree.groups.iter().flat_map(|group| tree.nodes_of(group)) {
             let callee = function_at(node);
             if wanted[callee.index()] {
                 totals.entry(callee).or_default().add(tree, node);
             }
-            if let Some(caller) =
-                tree.caller(node).map(function_at).filter(|it| wanted[it.index()] || wanted[callee.index()])
-            {
-                calls.entry((caller, callee)).or_default().add(tree, node);
+            let Some(caller) = tree.caller(node).map(end_at) else { continue };
+            if wanted[callee.index()] {
+                callers.entry((callee, caller)).or_default().add(tree, node);
+            }
+            if wanted[caller.function.index()] {
+                callees.entry((caller.function, end_at(node))).or_default().add(tree, node);
             }
         }
 
@@ -82,9 +91,11 @@ impl View<'_> {
         for (index, leaf) in tree.leaves.iter().enumerate() {
             found.entry(function_at(leaf.owner)).and_modify(|it| it.own += tree.weight_of(index..index + 1));
         }
-        for ((caller, callee), Outermost { weight, .. }) in calls {
-            found.entry(callee).and_modify(|it| it.callers.push(Edge { function: caller, weight }));
-            found.entry(caller).and_modify(|it| it.callees.push(Edge { function: callee, weight }));
+        for ((function, node), Outermost { weight, .. }) in callers {
+            found.entry(function).and_modify(|it| it.callers.push(Edge { node, weight }));
+        }
+        for ((function, node), Outermost { weight, .. }) in callees {
+            found.entry(function).and_modify(|it| it.callees.push(Edge { node, weight }));
         }
 
         let rank = |weight: Weight, function: FunctionId| {
@@ -93,7 +104,7 @@ impl View<'_> {
         let mut found: Vec<_> = found.into_values().collect();
         found.sort_unstable_by_key(|it| rank(it.total, it.function));
         for edges in found.iter_mut().flat_map(|it| [&mut it.callers, &mut it.callees]) {
-            edges.sort_unstable_by_key(|edge| rank(edge.weight, edge.function));
+            edges.sort_unstable_by_key(|edge| (rank(edge.weight, edge.node.function), edge.node.line));
         }
         found
     }
