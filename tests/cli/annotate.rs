@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
 use perfread_synth::{Branch, Event, Mapping, Sample, field};
+use serde_json::Value;
 
 use crate::support::synthetic::{APP, BASE, Scene};
 use crate::support::{Counts, Listings, Outcome, Profile, Sandbox, testdata};
@@ -271,6 +272,7 @@ fn every_command_takes_line_granularity() {
         "report -i app.data",
         "report -i app.data --tree",
         "report -i app.data --format json",
+        "report -i app.data --callers work",
         "script -i app.data",
         "flamegraph -i app.data -o -",
         "diff app.data app.data",
@@ -279,4 +281,68 @@ fn every_command_takes_line_granularity() {
         let text = |flags: &str| program.sandbox.perfread(&format!("{command} {flags}")).success().stdout;
         assert!(text("--granularity line").contains("app.c:8") && !text("").contains("app.c:8"), "{command}");
     }
+}
+
+#[test]
+fn line_granularity_splits_callers_and_callees() {
+    let command = "report -i app.data --callers ^mix$ --granularity line --format json";
+    let rows = |command: &str, role: &str| -> Counts {
+        let text = Program::new().sandbox.perfread(command).success().stdout;
+        let document: Value = serde_json::from_str(&text).unwrap();
+        let rows = document["events"][0]["rows"].as_array().unwrap().iter().filter(|row| row["role"] == role);
+        rows.map(|row| (row["symbol"].as_str().unwrap().to_owned(), row["children_period"].as_u64().unwrap()))
+            .collect()
+    };
+    assert_eq!(rows(command, "caller"), [("work app.c:12", 4020)]);
+    assert_eq!(
+        rows(&command.replace("mix", "work"), "callee"),
+        [("leaf app.c:8", 300), ("mix app.c:5", 4020), ("work app.c:12", 4000), ("work app.c:13", 4000)]
+    );
+}
+
+#[test]
+fn a_firefox_profile_has_a_frame_for_each_line() {
+    let command = "export -i app.data --format firefox --granularity line -o -";
+    let text = Program::new().sandbox.perfread(command).success().stdout;
+    let document: Value = serde_json::from_str(&text).unwrap();
+    let lines = document["threads"][0]["frameTable"]["line"].as_array().unwrap();
+    let mut lines: Vec<_> = lines.iter().filter_map(Value::as_u64).collect();
+    lines.sort_unstable();
+    assert_eq!(lines, [5, 8, 11, 12, 13, 14]);
+}
+
+/// Only a named function's lines and addresses are read, which must change nothing.
+#[test]
+fn a_function_has_the_same_listing_whether_it_is_named_or_among_the_hottest() {
+    for name in ["inlining", "dwarf", "ocaml", "mlton-profiled"] {
+        let profile = Profile::fixture(name);
+        let hottest = Listings::of(profile.subcommand("annotate", "--asm --format json --top 3"));
+        assert!(hottest.instructions().count() > 0, "{name}");
+        for (listing, label) in hottest.all.iter().zip(hottest.symbols()) {
+            let word = label.split(" [").next().unwrap().rsplit('.').next().unwrap();
+            let named = Listings::of(
+                profile.subcommand("annotate", &format!("--asm --format json --top 999 {word}")),
+            );
+            assert!(named.all.contains(listing), "{label} in {name}");
+        }
+    }
+}
+
+#[test]
+fn a_named_function_without_dwarf_keeps_the_cost_of_each_instruction() {
+    let program = Program::new();
+    program.sandbox.run("strip --strip-debug app");
+    let mut recording = Scene::of_events([Event::cpu_clock().with(field::CALLCHAIN)]).recording;
+    recording.push(APP.at(2).mmap(Mapping::new(&program.sandbox.absolute("app"), BASE, 0x10_0000)));
+    let at = |mark| BASE + program.marks.get(mark);
+    recording.push(APP.at(10).stack(&[at("in_work")]).period(1));
+    recording.push(APP.at(11).stack(&[at("after_leaf"), at("in_leaf")]).period(300));
+    program.sandbox.write("plain.data", recording.to_bytes());
+    program.date("plain.data", tomorrow());
+    let listings = program.listings("-i plain.data --asm work");
+    let costs = listings
+        .instructions()
+        .map(|it| (it["address"].as_str().unwrap().to_owned(), it["children_period"].as_u64().unwrap()));
+    let [own, call] = [program.marks.get("in_work"), program.call_of_leaf()].map(|it| format!("{it:#x}"));
+    assert_eq!(costs.filter(|it| it.1 > 0).collect::<Vec<_>>(), [(own, 1), (call, 300)]);
 }

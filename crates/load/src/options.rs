@@ -15,6 +15,11 @@ pub struct Needs {
     pub addresses: bool,
     /// Source lines.
     pub lines: bool,
+    /// Limits `addresses` and `lines` to the code of the functions that [answer to] this name, which is made of
+    /// words and `::`.
+    ///
+    /// [answer to]: perfread_profile::Function::answers_to
+    pub places_of: Option<&'static str>,
     /// The declaration and traits of every function, which find it again in another profile.
     pub declarations: bool,
     /// Sample times, rounded down to this many nanoseconds.

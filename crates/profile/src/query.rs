@@ -165,6 +165,8 @@ pub struct Query {
     pub by_line: bool,
     /// Whether they are so in graphs, whatever the rows are.
     pub graphs_by_line: bool,
+    /// Tells lines and addresses apart only in the code of the functions that [answer to](Function::answers_to) this.
+    pub places_of: Option<String>,
     /// The functions whose callers and callees are asked for.
     pub neighbours_of: Option<Pattern>,
     /// Whether Self goes to the innermost inlined function, not to the one that holds the instruction.

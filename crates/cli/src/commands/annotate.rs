@@ -10,6 +10,7 @@ use perfread_output::listing::{self, Listings};
 use perfread_profile::{
     CallTree, FileId, Function, FunctionId, FunctionKind, Listing, ModuleId, Pairing, Profile, View,
 };
+use perfread_recording::{Event, SampleFormat};
 
 use crate::Outcome;
 use crate::flags::{Annotate, TextOrJson};
@@ -22,10 +23,16 @@ const SUGGESTIONS: usize = 8;
 
 pub fn run(flags: &Annotate) -> Result<Outcome> {
     let (session, mut sources) = (Session::start(&flags.shared, &[])?, flags.sources.search()?);
-    let (first, query, detail) = (Input::open(&session.inputs[0])?, flags.query()?, flags.detail());
+    let (first, mut query, detail) = (Input::open(&session.inputs[0])?, flags.query()?, flags.detail());
     let inputs = describe_inputs(&session, &first);
     let depth = if flags.no_children && !query.needs_stacks() { 1 } else { usize::MAX };
-    let needs = Needs { depth, inlines: true, branches: detail.instructions.is_some(), ..Needs::default() };
+    let branches = detail.instructions.is_some();
+    query.places_of = flags.function().filter(|name| is_plain(name)).map(str::to_owned);
+    // A branch's target is a place in any function, and a search of folders must know all files of one name.
+    let has_branches = first.recording().is_some_and(|it| it.header().events.iter().any(has_branch_stacks));
+    let needs_all_places = (branches && has_branches) || !sources.folders.is_empty() || !inputs.is_recording;
+    let places_of = query.places_of.clone().filter(|_| !needs_all_places).map(|name| &*name.leak());
+    let needs = Needs { depth, inlines: true, branches, places_of, ..Needs::default() };
     // Lines and addresses belong to one build.
     let plan = Plan { first: Some(first), pairing: Pairing::None, ..Plan::new(needs) };
     let Viewed { view, mut warnings, outcome } = session.gather(query, plan)?.view(&session);
@@ -77,6 +84,15 @@ pub fn run(flags: &Annotate) -> Result<Outcome> {
     Ok(session.finish(&warnings, outcome))
 }
 
+/// Whether `name` can be found in a label before locations and signatures are added to it.
+fn is_plain(name: &str) -> bool {
+    name.chars().all(|letter| letter.is_alphanumeric() || "_:".contains(letter))
+}
+
+fn has_branch_stacks(event: &Event) -> bool {
+    event.fields.contains(SampleFormat::BRANCH_STACK)
+}
+
 /// `first` is the session's first input.
 pub(super) fn describe_inputs(session: &Session, first: &Input) -> Inputs {
     let recording = first.recording().filter(|_| session.inputs.len() == 1);
@@ -107,7 +123,10 @@ fn chosen(view: &View, tree: &CallTree, flags: &Annotate) -> Vec<FunctionId> {
     if let Some(name) = flags.function() {
         functions = ranked(true, &|function| function.spellings().any(|spelling| spelling == name));
         if functions.is_empty() {
-            functions = ranked(true, &|function| function.label.contains(name));
+            functions = ranked(true, &|function| match is_plain(name) {
+                true => function.answers_to(name),
+                false => function.label.contains(name),
+            });
         }
     } else {
         let (whole, limit) = (view.whole(tree), flags.detail().percent_limit);

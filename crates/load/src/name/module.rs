@@ -1,6 +1,7 @@
 //! Names the sites of one module: symbols first, then only as much DWARF as the query and the names need.
 
 mod inlined;
+mod lines;
 mod mlton;
 
 use std::sync::Arc;
@@ -140,13 +141,10 @@ impl<'s> ModuleNamer<'s> {
         let mut sorted: Vec<_> = addresses.iter().flatten().copied().filter(|_| dwarf.is_some()).collect();
         sorted.sort_unstable();
         sorted.dedup();
-        let ((mut scopes, lines), (covers, mut new)) = rayon::join(
+        let (mut scopes, (covers, mut new)) = rayon::join(
             || {
                 let scopes = dwarf.filter(|_| reads_scopes).map(|dwarf| dwarf.scopes(&sorted, needs.inlines));
-                (
-                    scopes.unwrap_or_default(),
-                    dwarf.filter(|_| needs.lines).map(|dwarf| dwarf.lines(&sorted)).unwrap_or_default(),
-                )
+                scopes.unwrap_or_default()
             },
             || {
                 let covers = find_covers(sites, &addresses, &symbols);
@@ -194,7 +192,10 @@ impl<'s> ModuleNamer<'s> {
         let places: Vec<_> =
             places.iter().enumerate().map(|(index, place)| place.filter(|_| !is_folded(index))).collect();
         scopes.resize_with(sorted.len(), Scopes::new);
-        self.add_inlined(&mut named, sites, &places, &scopes, needs.lines.then_some(&lines));
+        self.add_inlined(&mut named, sites, &places, &scopes, needs.lines);
+        if let Some(dwarf) = dwarf.filter(|_| needs.lines) {
+            self.add_lines(&mut named, &places, &sorted, dwarf, needs.places_of);
+        }
         // MLton's code has only labels, so other binaries are rarely even asked.
         if let Some(mlton) = binary.filter(|_| covers.iter().any(Cover::is_label)).and_then(Binary::mlton) {
             self.add_sml_functions(&mut named, &covers, mlton, needs.lines);

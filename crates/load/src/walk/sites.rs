@@ -8,6 +8,7 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use perfread_binaries::Binary;
 use perfread_binaries::unwind::{Architecture, Row, Rule, Workspace};
+use perfread_demangle::Name;
 use perfread_profile::{Cut, Level};
 
 use crate::machine::{Kind, Machine, Module};
@@ -77,6 +78,9 @@ pub(crate) struct Sites<'m, 's> {
     pub machine: &'m Machine<'s>,
     cache: Box<[Cached; 1 << CACHE_BITS]>,
     needs_only_names: bool,
+    places_of: Option<&'static str>,
+    /// By a function's module and start, whether `places_of` may mean it.
+    may_answer: HashMap<(u32, u64), bool>,
     /// Whole entries, so that a lookup waits for memory only once.
     ids: HashTable<Numbered>,
     /// For each site, the one that goes into stacks.
@@ -99,6 +103,8 @@ impl<'m, 's> Sites<'m, 's> {
             machine,
             cache,
             needs_only_names: !(needs.addresses || needs.lines),
+            places_of: needs.places_of,
+            may_answer: HashMap::default(),
             ids: HashTable::new(),
             stand_ins: (0..MARKERS as u32).collect(),
             keys: vec![SiteKey::default(); MARKERS],
@@ -185,15 +191,25 @@ impl<'m, 's> Sites<'m, 's> {
     }
 
     /// The lowest offset from which everything up to the site has the same names, if only names are needed.
-    fn function_start(&self, key: SiteKey) -> Option<u64> {
-        let module = self.modules.get(key.module as usize)?.as_ref().filter(|_| self.needs_only_names)?;
+    fn function_start(&mut self, key: SiteKey) -> Option<u64> {
+        let module = self.modules.get(key.module as usize)?.as_ref();
+        let module = module.filter(|_| self.needs_only_names || self.places_of.is_some())?;
         if let (Kind::Jit(pid), 0) = (&module.kind, key.variant) {
             return self.machine.perf_map(module, *pid).as_ref().ok()?.entry_start(key.offset);
         }
         // With DWARF, inlined functions and the callees of folded code depend on the instruction.
         let binary = self.machine.binary(module).filter(|binary| !binary.has_dwarf())?;
         let address = binary.address_of(key.offset)?;
-        key.offset.checked_sub(address - binary.same_name_since(address)?)
+        let start = binary.same_name_since(address)?;
+        if let Some(name) = self.places_of
+            && *self
+                .may_answer
+                .entry((key.module, start))
+                .or_insert_with(|| may_answer(binary, address, name))
+        {
+            return None;
+        }
+        key.offset.checked_sub(address - start)
     }
 
     /// The binary of a site, and the site's address in it.
@@ -222,6 +238,15 @@ impl<'m, 's> Sites<'m, 's> {
         };
         self.rows.entry(site).or_insert_with(compute).clone()
     }
+}
+
+/// False only if the function at `address` will not answer to `name`, however it is labelled.
+fn may_answer(binary: &Binary, address: u64, name: &str) -> bool {
+    let Some(symbol) = binary.symbol_at(address) else { return true };
+    let ([only], None) = (&symbol.names[..], &symbol.owner) else { return true };
+    let parsed = Name::parse(only.text);
+    let has_words = |spelling: &str| name.split(':').all(|word| spelling.contains(word));
+    has_words(only.text) || has_words(&parsed.piece_label()) || has_words(&parsed.identity())
 }
 
 fn locate<'a, 's>(

@@ -105,6 +105,11 @@ impl Function {
         if self.plain_label.is_empty() { &self.label } else { &self.plain_label }
     }
 
+    /// Whether `name` is one of its spellings, or a part of its plain label.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.plain_label().contains(name) || self.spellings().any(|spelling| spelling == name)
+    }
+
     /// Its traits, which are all absent if they were not read.
     pub fn traits(&self) -> &Traits {
         static NONE: Traits =

@@ -48,6 +48,8 @@ impl Frames {
         let by_place = by_address || query.keys.iter().any(|key| key.needs_lines());
         let keeps_self = |function: FunctionId| query.keeps_self(&profile[function]);
         let has_lines = query.needs_lines();
+        let answering: Option<Vec<_>> = (query.places_of.as_ref())
+            .map(|name| profile.functions.iter().map(|function| function.answers_to(name)).collect());
 
         let functions = profile.functions.len();
         let mut frames = IndexedNumbering::new(2 * functions, functions + functions / 8);
@@ -57,6 +59,8 @@ impl Frames {
         let mut of_site_frame = vec![hidden; profile.frames.len()];
         for (index, site) in profile.sites.iter().enumerate() {
             let site_frames = profile.frames_of(SiteId(index as u32));
+            let has_places =
+                answering.as_ref().is_none_or(|all| site_frames.iter().any(|it| all[it.function.index()]));
             for (depth, frame) in site_frames.iter().enumerate() {
                 of_site_frame[site.frames.start as usize + depth] = frames.number(
                     2 * frame.function.index() + depth.min(1),
@@ -67,8 +71,8 @@ impl Frames {
                         } else {
                             frame.function
                         },
-                        line: frame.line.filter(|_| has_lines),
-                        offset: if by_address { site.address } else { 0 },
+                        line: frame.line.filter(|_| has_lines && has_places),
+                        offset: if by_address && has_places { site.address } else { 0 },
                         is_inlined: depth > 0,
                     },
                 );

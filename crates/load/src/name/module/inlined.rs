@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use perfread_binaries::{Declaration, Position, Scopes};
+use perfread_binaries::{Declaration, Scopes};
 use perfread_profile::SiteId;
 use perfread_profile::names::{Origin, Sighting};
 use rayon::prelude::*;
@@ -15,14 +15,14 @@ use crate::walk::SiteKey;
 type Inlining<'a, 's> = (&'a Arc<Declaration<'s>>, u32, u32);
 
 impl<'s> ModuleNamer<'s> {
-    /// Appends the inlined functions to each site's frames, and gives every frame its line.
+    /// Appends the inlined functions to each site's frames, and with `needs_lines` the lines of their calls.
     pub(super) fn add_inlined(
         &mut self,
         named: &mut [NamedSite<'s>],
         sites: &[(SiteKey, SiteId)],
         places: &[Option<usize>],
         scopes: &[Scopes<'s>],
-        lines: Option<&Vec<Option<Position<'s>>>>,
+        needs_lines: bool,
     ) {
         let naming = self.naming;
         let host_of = |site: &NamedSite| if naming.by_symbol { site.frames[0].0 } else { 0 };
@@ -46,11 +46,9 @@ impl<'s> ModuleNamer<'s> {
                     });
                 distinct[position].2 = distinct[position].2.min(id.0);
                 let caller = site.frames.len() - 1;
-                site.frames[caller].1 = scope.called_from.filter(|_| lines.is_some());
+                site.frames[caller].1 = scope.called_from.filter(|_| needs_lines);
                 site.frames.push((position as u32, None));
             }
-            let innermost = site.frames.len() - 1;
-            site.frames[innermost].1 = place.and_then(|place| *lines?.get(place)?);
         }
 
         let sight = |&(declaration, host, rank): &Inlining<'_, 's>| {
