@@ -346,3 +346,11 @@ fn a_named_function_without_dwarf_keeps_the_cost_of_each_instruction() {
     let [own, call] = [program.marks.get("in_work"), program.call_of_leaf()].map(|it| format!("{it:#x}"));
     assert_eq!(costs.filter(|it| it.1 > 0).collect::<Vec<_>>(), [(own, 1), (call, 300)]);
 }
+
+#[test]
+fn code_that_was_inlined_into_a_hidden_callee_is_not_listed_under_the_caller() {
+    let listings =
+        Listings::of(Profile::fixture("inlining").subcommand("annotate", "--format json --hide ^load$"));
+    assert!(listings.symbols().contains(&"main"), "{:?}", listings.symbols());
+    assert!(listings.lines().all(|line| line["inlined"] != "checksum"));
+}

@@ -61,7 +61,11 @@ impl<'p> View<'p> {
     pub fn code_of_function<'v>(&'v self, tree: &'v CallTree, function: FunctionId) -> Code<'v> {
         let mut is_inside = vec![false; tree.nodes.len()];
         let code = self.code_where(tree, |node, frame| {
-            let is_inlined_inside = frame.is_inlined && is_inside[tree.nodes[node as usize].parent as usize];
+            let parent = tree.nodes[node as usize].parent;
+            // What was inlined into a hidden callee has that one's address.
+            let is_inlined_inside = frame.is_inlined
+                && is_inside[parent as usize]
+                && self.frame_at(tree, parent).offset == frame.offset;
             is_inside[node as usize] = frame.function == function || is_inlined_inside;
             is_inside[node as usize]
         });
