@@ -228,6 +228,11 @@ impl<'s> Binary<'s> {
         *self.is_ocaml5.get_or_init(|| self.symbol_table().defines("caml_runstack"))
     }
 
+    /// Whether Go's linker made it.
+    pub fn is_go(&self) -> bool {
+        self.files.any().is_some_and(|elf| elf.has(".go.buildinfo"))
+    }
+
     /// Whether the linker was one that can fold identical code. GNU ld cannot.
     pub fn linker_can_fold(&self) -> bool {
         self.files.any().is_some_and(|elf| {

@@ -159,8 +159,7 @@ impl<'s> Binary<'s> {
         let is_go = || {
             // C code that is linked into a Go program has no package in its names.
             let is_in_package = |symbol: Symbol| symbol.names[0].text.contains('.');
-            self.files.any().is_some_and(|elf| elf.has(".go.buildinfo"))
-                && self.symbol_at(range.start).is_none_or(is_in_package)
+            self.is_go() && self.symbol_at(range.start).is_none_or(is_in_package)
         };
         (architecture == Architecture::X86_64 && has_prologue) || is_go()
     }

@@ -92,8 +92,7 @@ impl Session<'_> {
         if is_plain {
             let Part { profile, query, faults, outcome, extent, has_samples, .. } =
                 self.part(0, first, &query, needs)?;
-            // What loading freed is scattered over the threads' heaps, where a view's large tables cannot use it.
-            rayon::broadcast(|_| mimalloc::collect(true));
+            crate::heap::make_room_for_tables(profile.functions.len());
             let profile = Box::leak(Box::new(profile));
             return Ok(Gathered {
                 profile,

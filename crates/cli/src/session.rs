@@ -21,6 +21,7 @@ use crate::{Outcome, tell};
 
 /// The most that Linux lets any user ask for.
 const PIPE_BYTES: usize = 1 << 20;
+const LARGE_RECORDING_BYTES: u64 = 16 << 20;
 const PROGRESS_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Session<'a> {
@@ -149,6 +150,9 @@ impl<'a> Session<'a> {
         query: &Query,
         needs: Needs,
     ) -> Result<(Profile, Findings)> {
+        if recording.progress().1 >= Some(LARGE_RECORDING_BYTES) && self.inputs.len() == 1 {
+            crate::heap::prepare();
+        }
         let load = |storage: &Storage, options: Options| perfread_load::load(recording, storage, options);
         self.with_options(query, needs, true, load).with_context(|| name.to_owned())
     }

@@ -124,6 +124,8 @@ impl Findings {
         findings.statistics.malformed += tracker.malformed;
         if namer.options.needs.depth == usize::MAX {
             findings.broken_chains = broken_chains(namer, &findings.header);
+            let binaries = namer.modules.iter().filter_map(|named| named.module.binary.get());
+            binaries.filter(|_| !findings.broken_chains.is_empty()).for_each(Binary::release);
         }
         let listed = findings.modules.iter().filter(|module| module.source == ModuleSource::Kallsyms);
         let is_given = |attempt: &&Attempt| Some(&attempt.path) == namer.machine.search.vmlinux.as_ref();

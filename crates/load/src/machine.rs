@@ -45,6 +45,8 @@ pub(crate) struct Machine<'s> {
     pub search: &'s Search,
     pub storage: &'s Storage,
     pub architecture: Option<Architecture>,
+    /// Whether samples have registers to unwind from. A pipe describes its events before its first sample.
+    pub has_user_registers: bool,
     recorded: SystemTime,
     /// What the header says; the kernel's mapping adds its addresses.
     pub kernel_release: WantedKernel,
@@ -71,6 +73,7 @@ impl<'s> Machine<'s> {
             search,
             storage,
             architecture,
+            has_user_registers: header.events.iter().any(|event| event.user_registers != 0),
             recorded: recording.written(),
             kernel_release,
             mapped_kernel,

@@ -5,8 +5,6 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 struct State<T> {
     jobs: VecDeque<T>,
-    /// How many jobs the source wants to be ahead by.
-    wanted: usize,
     is_being_read: bool,
     has_ended: bool,
 }
@@ -15,12 +13,14 @@ struct State<T> {
 pub(crate) struct Supply<T> {
     state: Mutex<State<T>>,
     changed: Condvar,
+    /// How many jobs to keep ready.
+    wanted: usize,
 }
 
-impl<T> Default for Supply<T> {
-    fn default() -> Self {
-        let state = State { jobs: VecDeque::new(), wanted: 1, is_being_read: false, has_ended: false };
-        Self { state: Mutex::new(state), changed: Condvar::new() }
+impl<T> Supply<T> {
+    pub fn new(wanted: usize) -> Self {
+        let state = State { jobs: VecDeque::new(), is_being_read: false, has_ended: false };
+        Self { state: Mutex::new(state), changed: Condvar::new(), wanted }
     }
 }
 
@@ -43,23 +43,22 @@ impl<T> Supply<T> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The next job. `read` gives a job and how many to keep ready, and is called by one worker at a time.
-    pub fn take<E>(&self, read: impl Fn() -> Result<Option<(T, usize)>, E>) -> Result<Option<T>, E> {
+    /// The next job. `read` is called by one worker at a time.
+    pub fn take<E>(&self, read: impl Fn() -> Result<Option<T>, E>) -> Result<Option<T>, E> {
         let mut state = self.lock();
         while state.jobs.is_empty() && state.is_being_read {
             state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
-        if state.is_being_read || state.has_ended || state.jobs.len() >= state.wanted {
+        if state.is_being_read || state.has_ended || state.jobs.len() >= self.wanted {
             return Ok(state.jobs.pop_front());
         }
         state.is_being_read = true;
         drop(state);
         let mut turn = Turn { supply: self, has_more: false };
-        while let Some((job, wanted)) = read()? {
+        while let Some(job) = read()? {
             let mut state = self.lock();
             state.jobs.push_back(job);
-            state.wanted = wanted;
-            if state.jobs.len() >= wanted {
+            if state.jobs.len() >= self.wanted {
                 turn.has_more = true;
                 return Ok(state.jobs.pop_front());
             }
@@ -78,10 +77,8 @@ mod tests {
     #[test]
     fn every_job_goes_to_one_worker_and_each_gets_its_own_in_order() {
         for ahead in [1, 2, 12] {
-            let (supply, next) = (Supply::default(), AtomicU32::new(0));
-            let read = || {
-                Ok::<_, ()>(Some((next.fetch_add(1, Ordering::Relaxed), ahead)).filter(|job| job.0 < 5000))
-            };
+            let (supply, next) = (Supply::new(ahead), AtomicU32::new(0));
+            let read = || Ok::<_, ()>(Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&job| job < 5000));
             let work = || std::iter::from_fn(|| supply.take(read).unwrap()).collect::<Vec<_>>();
             let taken =
                 std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(work)).map(|it| it.join().unwrap()));

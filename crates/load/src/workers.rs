@@ -130,7 +130,7 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
 
     /// Works until the batch numbered `end` is next. Tells whether the recording has more.
     pub fn run_until(&mut self, end: u32) -> Result<bool, Error> {
-        let supply = Supply::default();
+        let supply = Supply::new(if self.workers.len() > 1 { JOBS_AHEAD } else { 1 });
         let read = || {
             let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
             if tracker.jobs >= end {
@@ -138,8 +138,7 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
             }
             let (read, total) = tracker.recording.progress();
             (self.options.progress)(read, total);
-            let ahead = if tracker.recording.is_slow_to_read() { JOBS_AHEAD } else { 1 };
-            tracker.next_job().map(|job| job.map(|job| (job, ahead)))
+            tracker.next_job()
         };
         self.workers.par_iter_mut().with_max_len(1).try_for_each(|worker| {
             while let Some(job) = supply.take(read)? {

@@ -23,6 +23,8 @@ const MOST_OWNED_BYTES: usize = 2 << 30;
 const CHEAP_TO_SORT: usize = 1 << 16;
 /// Each may stay in memory to the end. This is thirty times what a very busy JIT compiler makes.
 const MOST_MAPPINGS: u64 = 30_000_000;
+const SMALLEST_SAMPLE: usize = 40;
+const USUALLY_HELD: usize = 1 << 19;
 const FIRST_USER_TYPE: u32 = 64;
 
 /// What was met while reading.
@@ -126,6 +128,9 @@ impl Recording {
             statistics: Statistics { damage, ..Statistics::default() },
             most_mappings: MOST_MAPPINGS,
         };
+        // Growing would copy this again and again while nothing else can start. Room that is not used costs nothing.
+        let records = (recording.progress().1.unwrap_or(0) as usize / SMALLEST_SAMPLE).min(USUALLY_HELD);
+        recording.held.reserve_exact(records);
         // A pipe describes its events in records, which come before the first sample.
         while recording.header.data.is_none()
             && recording.samples == 0
@@ -152,11 +157,6 @@ impl Recording {
     pub fn progress(&self) -> (u64, Option<u64>) {
         let parts = || self.sources.iter().map(|source| source.stream.progress());
         (parts().map(|part| part.0).sum(), parts().map(|part| part.1).sum())
-    }
-
-    /// Whether bytes have to be unpacked or copied, which takes longer than anything that is done with them.
-    pub fn is_slow_to_read(&self) -> bool {
-        self.sources.iter().any(|source| source.stream.copies())
     }
 
     /// What has been met so far.
@@ -294,6 +294,7 @@ impl Recording {
         let due = self.held.partition_point(|record| record.time <= floor);
         let count = if overflows { due.max(self.held.len().div_ceil(2)) } else { due };
         self.released_until = self.held[..count].last().map_or(0, |last| last.time).max(self.released_until);
+        self.ready.reserve_exact(count);
         self.ready.extend(self.held.drain(..count));
         self.sorted = self.held.len();
     }

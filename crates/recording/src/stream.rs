@@ -191,10 +191,6 @@ impl Stream {
         Some(Self::new(self.input.rewound()?, self.first_record, self.order))
     }
 
-    pub fn copies(&self) -> bool {
-        self.inflater.is_some() || self.input.size().is_none()
-    }
-
     /// The bytes consumed, and those there are.
     pub fn progress(&self) -> (u64, Option<u64>) {
         (self.chunk_start + self.position.offset as u64 - self.first_record, self.input.size())

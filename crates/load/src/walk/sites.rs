@@ -111,7 +111,7 @@ impl<'m, 's> Sites<'m, 's> {
             first_job: vec![0; MARKERS],
             job: 0,
             modules: Vec::new(),
-            rules: vec![None; MARKERS],
+            rules: Vec::new(),
             rows: HashMap::default(),
             workspace: Workspace::default(),
         }
@@ -171,14 +171,17 @@ impl<'m, 's> Sites<'m, 's> {
         if let Some(known) = self.ids.find(hash(packed), |known| known.key == packed) {
             return *known;
         }
-        let site = self.keys.len() as u32;
-        self.keys.push(key);
-        self.first_job.push(self.job);
-        self.rules.push(None);
-        self.stand_ins.push(site);
         let start = self.function_start(key).filter(|&start| start != key.offset);
-        let stand_in = start.map_or(site, |offset| self.number(SiteKey { offset, ..key }).site);
-        self.stand_ins[site as usize] = stand_in;
+        let stand_in = start.map(|offset| self.number(SiteKey { offset, ..key }).site);
+        // Only unwinding asks about a site that another stands in for.
+        let site = stand_in.filter(|_| !self.machine.has_user_registers).unwrap_or_else(|| {
+            let site = self.keys.len() as u32;
+            self.keys.push(key);
+            self.first_job.push(self.job);
+            self.stand_ins.push(stand_in.unwrap_or(site));
+            site
+        });
+        let stand_in = stand_in.unwrap_or(site);
         *self
             .ids
             .insert_unique(hash(packed), Numbered { key: packed, site, stand_in }, |known| hash(known.key))
@@ -220,7 +223,11 @@ impl<'m, 's> Sites<'m, 's> {
     #[inline(always)]
     pub fn rule(&mut self, found: Found, architecture: Architecture) -> Rule {
         let site = found.site();
-        self.rules[site as usize].unwrap_or_else(|| self.compute_rule(site, architecture))
+        self.rules
+            .get(site as usize)
+            .copied()
+            .flatten()
+            .unwrap_or_else(|| self.compute_rule(site, architecture))
     }
 
     #[inline(never)]
@@ -228,6 +235,7 @@ impl<'m, 's> Sites<'m, 's> {
         let located = locate(self.machine, &self.modules, self.keys[site as usize]);
         let rule =
             located.map(|(binary, address)| binary.unwind_rule(address, architecture, &mut self.workspace));
+        self.rules.resize(self.keys.len(), None);
         *self.rules[site as usize].insert(rule.unwrap_or(Rule::Missing))
     }
 

@@ -162,6 +162,22 @@ impl CallTree {
         std::iter::successors(inside(node + 1), move |&child| inside(self.nodes[child as usize].end))
     }
 
+    /// The one of `first` and its later siblings that has `leaf` in its subtree.
+    #[inline]
+    pub(super) fn sibling_holding(&self, first: u32, leaf: u32) -> u32 {
+        // A node can have thousands of children, and a leaf can be far below, so both ways are tried in step.
+        let (parent, mut across, mut upward) = (self.nodes[first as usize].parent, first, leaf);
+        loop {
+            let (end, above) = (self.nodes[across as usize].end, self.nodes[upward as usize].parent);
+            if leaf < end {
+                return across;
+            } else if above == parent {
+                return upward;
+            }
+            (across, upward) = (end, above);
+        }
+    }
+
     /// The caller of `node`, unless it is the outermost frame.
     #[inline]
     pub(super) fn caller(&self, node: u32) -> Option<u32> {

@@ -195,20 +195,20 @@ impl<'a> Explorer<'a> {
                 }
             }
             Follows::Only(range) => {
-                let mut rest = range.clone();
-                for node in tree.children(cursor.node) {
-                    let Some(&leaf) = marked.nodes[..rest.end as usize].get(rest.start as usize) else {
-                        break;
-                    };
-                    if leaf < tree.nodes[node as usize].end {
-                        let range = marked.below(tree, node, &rest);
-                        rest.start = range.end;
-                        self.gather(Cursor {
-                            node,
-                            weight: marked.weight_of(&range),
-                            follows: Follows::Only(range),
-                        });
+                let (mut rest, mut node) = (range.clone(), cursor.node + 1);
+                while let Some(&leaf) = marked.nodes[..rest.end as usize].get(rest.start as usize) {
+                    if leaf == cursor.node {
+                        rest.start += 1;
+                        continue;
                     }
+                    node = tree.sibling_holding(node, leaf);
+                    let range = marked.below(tree, node, &rest);
+                    rest.start = range.end;
+                    self.gather(Cursor {
+                        node,
+                        weight: marked.weight_of(&range),
+                        follows: Follows::Only(range),
+                    });
                 }
             }
         }

@@ -11,6 +11,8 @@ mod projection;
 mod steps;
 mod table;
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 pub use call_tree::{CallTree, Group};
@@ -24,6 +26,7 @@ pub use keys::{Cell, Key, KeyValues};
 pub use places::{BranchCount, Code, PLACE_KEYS, SampledLine};
 use projection::Projection;
 pub use steps::Step;
+use table::FrameKeys;
 pub use table::{GraphOptions, Row, Table, TableOptions};
 
 use crate::model::{Event, Profile, Sample};
@@ -37,6 +40,7 @@ pub struct View<'p> {
     pub query: Query,
     frames: Frames,
     lookup: Lookup<'p>,
+    frame_keys: Arc<FrameKeys>,
     /// One for each wanted event that has samples which count.
     pub trees: Vec<CallTree>,
 }
@@ -45,8 +49,15 @@ impl<'p> View<'p> {
     /// Selects samples, turns their sites into frames and transforms their stacks.
     pub fn new(profile: &'p Profile, query: Query) -> Self {
         let frames = Frames::new(profile, &query);
-        let mut view = Self { profile, query, frames, lookup: Lookup::new(profile), trees: Vec::new() };
-        view.trees = view.call_trees();
+        let mut view = Self {
+            profile,
+            query,
+            frames,
+            lookup: Lookup::new(profile),
+            frame_keys: Arc::default(),
+            trees: Vec::new(),
+        };
+        view.project();
         view
     }
 
@@ -56,7 +67,13 @@ impl<'p> View<'p> {
         self.query = Query { selection, transforms, rows, relative, ..std::mem::take(&mut self.query) };
         // The new trees can then use the memory of the old ones.
         self.trees.clear();
-        self.trees = self.call_trees();
+        self.project();
+    }
+
+    /// A tree is built on one thread, so what tables need is found beside it.
+    fn project(&mut self) {
+        (self.trees, self.frame_keys) =
+            rayon::join(|| self.call_trees(), || Arc::new(self.find_frame_keys()));
     }
 
     fn call_trees(&self) -> Vec<CallTree> {

@@ -3,6 +3,8 @@
 mod graphs;
 mod order;
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::View;
@@ -83,20 +85,20 @@ pub struct Table {
     pub rows: Vec<Row>,
     /// The weight of the samples that add to any row.
     pub credited: Weight,
-    keys: FrameKeys,
+    keys: Arc<FrameKeys>,
     has_children: bool,
 }
 
 /// What the frames of a view contribute to the values of rows.
-#[derive(Clone, Debug)]
-struct FrameKeys {
+#[derive(Debug, Default)]
+pub(super) struct FrameKeys {
     /// For each frame, an index into `values`, or [`NO_ROW`].
     of_frame: Vec<u32>,
     values: Vec<KeyValues>,
 }
 
 impl View<'_> {
-    fn frame_keys(&self) -> FrameKeys {
+    pub(super) fn find_frame_keys(&self) -> FrameKeys {
         let Self { profile, query, frames, .. } = self;
         let shows_markers = query.keys.iter().any(|key| key.is_of_functions());
         let has_function = query.keys.iter().any(|key| key.is_of_functions() && key.is_of_frames());
@@ -126,8 +128,8 @@ impl View<'_> {
 
     /// The table of one event.
     pub fn table(&self, tree: &CallTree, options: TableOptions) -> Table {
-        let chains = || (options.children && options.graphs.is_some()).then(|| chain_lengths(tree));
-        let (keys, chains) = rayon::join(|| self.frame_keys(), chains);
+        let chains = (options.children && options.graphs.is_some()).then(|| chain_lengths(tree));
+        let keys = self.frame_keys.clone();
         let (mut rows, credited) = self.sweep(tree, &keys, chains, options);
         let total = if self.query.relative { credited } else { tree.counted };
         rows.retain(|row| row.total.percent_of(total) >= options.percent_limit);
