@@ -358,7 +358,9 @@ fn a_panic_restores_the_terminal_and_can_be_read() {
             list: &|_| Err("There are no listings".into()),
             colour: false,
         };
-        return perfread_tui::run(&Default::default(), setup).unwrap();
+        let modules = vec![perfread_profile::Module::unknown()];
+        let profile = perfread_profile::Profile { modules, ..perfread_profile::Profile::with_markers() };
+        return perfread_tui::run(&profile, setup).unwrap();
     }
     let (sandbox, program) = (Sandbox::new(), std::env::current_exe().unwrap());
     let test = format!("'{}' --ignored --nocapture a_panic_restores_the_terminal", program.display());
