@@ -23,13 +23,13 @@ const STATICS: [(&str, &str); 2] = [
 /// Four functions and four variables: `a`, `square`, `calls` and `limit`.
 const HEADER: [(&str, &str); 4] = [
     (
-        "shared.h",
+        "common.h",
         "int rand(void);\nextern int calls;\nstatic volatile int limit = 9;\n\
          static inline int foo(int a) { int square = a * a; calls++; return square % limit; }",
     ),
-    ("x/a.c", "#include \"../shared.h\"\nint calls;\nint one(void) { return foo(rand()); }"),
-    ("y/b.c", "#include \"../shared.h\"\nint two(void) { return foo(rand()) + foo(rand()); }"),
-    ("c.c", "#include \"shared.h\"\nint (*three(void))(int) { return foo; }"),
+    ("x/a.c", "#include \"../common.h\"\nint calls;\nint one(void) { return foo(rand()); }"),
+    ("y/b.c", "#include \"../common.h\"\nint two(void) { return foo(rand()) + foo(rand()); }"),
+    ("c.c", "#include \"common.h\"\nint (*three(void))(int) { return foo; }"),
 ];
 const HEADER_UNITS: &str = "x/a.c y/b.c c.c";
 
