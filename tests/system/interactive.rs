@@ -409,3 +409,11 @@ fn it_ends_when_the_terminal_goes_away() {
         Err(_) => Ok(()),
     });
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn with_line_granularity_callers_and_callees_are_lines() {
+    let flags = "--granularity line --callers '^render$' --tui";
+    let screen = Terminal::report(&Profile::fixture("frame-pointers"), flags).await_text("Callees");
+    assert!(screen.contains("main calls.c:18") && screen.contains("scan calls.c:4"), "{screen}");
+}

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use perfread_output::report::{Column, Layout, sorted_table};
 use perfread_profile::{
-    CallTree, Cell, FunctionId, Key, Order, Profile, Query, SiteId, Table, TableOptions, Thread, View, Weight,
+    CallTree, Cell, FunctionId, Key, Node, Order, Profile, Query, SiteId, Table, TableOptions, Thread, View,
+    Weight,
 };
 use ratatui::layout::Rect;
 
@@ -209,7 +210,7 @@ impl<'p> App<'p> {
                 .cells(row)
                 .find_map(|cell| if let Cell::Function { id, .. } = cell { Some(id) } else { None }),
             Subject::Branch(ref branch, ..) => Some(branch.node.function),
-            Subject::Function(function) => Some(function),
+            Subject::Function(node) => Some(node.function),
             Subject::Heading(_) | Subject::Task(_) => None,
         }
     }
@@ -344,16 +345,17 @@ impl<'p> App<'p> {
                 let heaviest =
                     || view.roots(tree, &tree.groups, Order::Callee).first().map(|root| root.node.function);
                 let around = |centre: FunctionId| {
-                    view.neighbours_where(tree, false, |function| function == centre).pop()
+                    view.neighbours_where(tree, view.query.by_line, |function| function == centre).pop()
                 };
                 let Some(found) = function.and_then(around).or_else(|| around(heaviest()?)) else { return };
                 let edges = |title, edges: Vec<perfread_profile::Edge>| {
                     let lines = edges
                         .into_iter()
-                        .map(|edge| Item::leaf(Subject::Function(edge.node.function), edge.weight, 1));
+                        .map(|edge| Item::leaf(Subject::Function(edge.node), edge.weight, 1));
                     [Item::leaf(Subject::Heading(title), Weight::default(), 0)].into_iter().chain(lines)
                 };
-                let itself = Item::leaf(Subject::Function(found.function), found.total, 0);
+                let node = Node { function: found.function, line: None };
+                let itself = Item::leaf(Subject::Function(node), found.total, 0);
                 let items = [itself]
                     .into_iter()
                     .chain(edges("Callers", found.callers))

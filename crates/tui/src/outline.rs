@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use perfread_profile::{Branch, CallTree, FunctionId, LeafSet, Node, Order, Table, View, Weight};
+use perfread_profile::{Branch, CallTree, LeafSet, Node, Order, Table, View, Weight};
 
 /// Opening everything stops here, as perf's graphs do.
 const THRESHOLD_PERCENT: f64 = 0.5;
@@ -17,7 +17,8 @@ pub enum Subject {
     Row(usize),
     /// With the own samples of the row that it is below, and whether its label needs its module.
     Branch(Branch, Rc<LeafSet>, bool),
-    Function(FunctionId),
+    /// With line granularity a caller or callee has a line.
+    Function(Node),
     Heading(&'static str),
     /// A position in the list of processes and threads.
     Task(usize),

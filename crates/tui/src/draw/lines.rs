@@ -187,15 +187,15 @@ impl App<'_> {
                     if branch.is_inlined { " (inlined)" } else { "" },
                 )
             }
-            &Subject::Function(function) => {
-                aside = format!("  ({})", printable(&profile[profile[function].module].name));
+            &Subject::Function(node) => {
+                aside = format!("  ({})", printable(&profile[profile[node.function].module].name));
                 (
                     vec![
                         share,
                         self.percent(item.total, self.outline.items[0].total),
                         format!(" {indent}").into(),
                     ],
-                    printable(&profile[function].label).into(),
+                    printable(&node_label(profile, node, false)).into(),
                     "",
                 )
             }
