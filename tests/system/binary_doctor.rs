@@ -290,3 +290,33 @@ fn each_missing_flag_lowers_its_own_share_and_is_named() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn go_functions_have_locations_and_remedies_are_gos_flags() {
+    let build = |declarations: &str, body: &str, flags: &str| {
+        let sandbox =
+            sandbox_with(&[("a.go", &format!("package main\n{declarations}\nfunc main() {{ {body} }}"))]);
+        sandbox.run(&format!("go build {flags} -o program a.go"));
+        examine(&sandbox, "program")
+    };
+    let empty = build("", "println(1)", "");
+    let [functions, located, variables, _] = counts(&empty);
+    assert!(located * 100 >= functions * 99, "{empty:#}");
+    assert_eq!(mended(&empty), [""; 0]);
+
+    // Two functions, of which one is only inlined, and three variables. The results have no names.
+    let declarations = "var calls int\nfunc twice(a int) int { calls++; return 2 * a }\n\
+                        //go:noinline\nfunc outer(b int) int { return twice(b) + calls }";
+    let [more_functions, more_located, more_variables, _] =
+        counts(&build(declarations, "println(outer(1))", ""));
+    assert_eq!([more_functions - functions, more_located - located, more_variables - variables], [2, 2, 3]);
+
+    for (flags, skipped) in [("-ldflags=-w", 1), ("-ldflags=-s", 0)] {
+        let document = build("", "", flags);
+        assert_eq!(mended(&document), ["symbols", "unwind", "lines", "functions", "variables"][skipped..]);
+        for check in mended(&document) {
+            assert!(document[check]["remedy"].as_str().unwrap().contains("-ldflags"), "{document:#}");
+        }
+    }
+}

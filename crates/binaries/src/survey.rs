@@ -36,6 +36,8 @@ const PROLOGUE_REACH: u64 = 32;
 pub enum Compiler {
     /// Its DWARF has only lines.
     Ocaml,
+    /// It writes DWARF and keeps frame pointers by default.
+    Go,
     /// It writes no DWARF or unwind entries, and keeps its stack in the heap.
     Mlton {
         /// Whether the build has tables of source positions.
@@ -89,7 +91,8 @@ impl<'s> Binary<'s> {
         let sml = self.mlton().map(|mlton| mlton.code_of(|function| function.position.is_some()));
         let compiler = match self.symbol_table() {
             table if table.defines("MLton_jumpToSML") => Some(Compiler::Mlton { has_tables: sml.is_some() }),
-            table => table.defines("caml_program").then_some(Compiler::Ocaml),
+            table if table.defines("caml_program") => Some(Compiler::Ocaml),
+            _ => self.is_go().then_some(Compiler::Go),
         };
         let with_sml = sml.map(|sml| lines.numbered.iter().chain(sml).collect());
         Survey {

@@ -96,7 +96,7 @@ impl<'s> Dwarf<'s> {
 
 fn add_up(tallies: &[Tally]) -> Census {
     let mut functions: Vec<_> = tallies.iter().flat_map(|tally| tally.functions.iter().copied()).collect();
-    functions.par_sort_unstable_by_key(|function| (function.key, !function.has_code));
+    functions.par_sort_unstable_by_key(|function| (function.key, !function.has_code, !function.has_position));
     functions.dedup_by_key(|function| function.key);
     let with_code: HashSet<_> = functions.iter().filter(|it| it.has_code).map(|it| it.key).collect();
 

@@ -77,6 +77,7 @@ impl Tally {
             unit,
             code,
             identify,
+            is_go: unit.language() == Some(dw::DW_LANG_Go),
             tally: Self::default(),
             function_indexes: HashMap::default(),
             namesakes: HashMap::default(),
@@ -116,6 +117,8 @@ struct Pass<'a, 's> {
     unit: &'a Unit<'s>,
     code: &'a Spans,
     identify: &'a dyn Fn(&Declaration<'s>) -> Key,
+    /// Go leaves the file, the line or both out of many declarations, and marks nothing as artificial.
+    is_go: bool,
     tally: Tally,
     function_indexes: HashMap<EntryId, Option<usize>>,
     /// How many variables of each name an instance of a function has had.
@@ -200,6 +203,11 @@ impl<'a, 's> Pass<'a, 's> {
         // clang leaves a nameless entry around the static variables of a function that it removed.
         let Some(function) = index.map(|index| &mut functions[index]) else { return Some(Owner::File) };
         function.has_code |= state == Code::Present;
+        if self.is_go && !function.has_position {
+            placement.for_each_range(self.unit.entries(), |range| {
+                function.has_position |= self.tally.lines.numbered.contains(range.begin);
+            });
+        }
         Some(Owner::Function { key: function.key, instance: entry.offset, state })
     }
 
@@ -223,6 +231,8 @@ impl<'a, 's> Pass<'a, 's> {
             return Some(());
         }
         let name = name.and_then(|name| self.unit.text(name));
+        // Such as `~r0` for a result without a name.
+        is_artificial |= self.is_go && name.is_some_and(|name| name.starts_with(['~', '.']));
         // gcc puts the value of a constant on its declaration.
         if (is_declaration && !is_located) || (is_artificial && name != Some("this")) {
             return Some(());
@@ -237,6 +247,8 @@ impl<'a, 's> Pass<'a, 's> {
                 *scope += 1;
                 (key((function, kind, *scope, name)), kind, Some(function))
             }
+            // The name has the package.
+            Owner::File if self.is_go => (key(name), Kind::Global, None),
             _ => {
                 let declaration = self.dwarf.declaration(self.unit, entry.offset);
                 // What lacks either is the compiler's own, such as a string literal or a Rust vtable.

@@ -36,7 +36,7 @@ pub fn run(flags: &Doctor, path: &Path) -> Result<Outcome> {
     let package = survey.dwarf_file.is_none().then(|| debug_package(path, flags)).flatten();
     let examination = Examination {
         path,
-        checks: fitted(checks(&survey, package.as_deref()), survey.compiler),
+        checks: fitted(checks(&survey, package.as_deref()), &survey, package.as_deref()),
         warnings: warnings(&survey, binary.attempts(), path),
         tried: if survey.dwarf_file.is_none() { binary.attempts() } else { &[] },
         survey: &survey,
@@ -68,18 +68,19 @@ struct Check {
     remedy: Option<String>,
 }
 
+/// The remedy for what a debug file would have: its `package`, or else a new `build`.
+fn debug_file_or(build: &str, package: Option<&str>) -> String {
+    package
+        .map_or_else(|| format!("{build}, or find its debug file with --debug-dir or --debuginfod"), install)
+}
+
 fn checks(survey: &Survey, package: Option<&str>) -> [Check; 6] {
     let census = &survey.census;
     // `excused` things lack what is asked for a reason that no flag mends.
     let is_under = |percent: u64, share: Share, excused: u64| {
         u128::from(share.part) * 100 < u128::from(share.total.saturating_sub(excused)) * u128::from(percent)
     };
-    let find_or = |build: &str| {
-        package.map_or_else(
-            || format!("{build}, or find its debug file with --debug-dir or --debuginfod"),
-            install,
-        )
-    };
+    let find_or = |build: &str| debug_file_or(build, package);
     let describe = |build: &str| match census.missing_split_units {
         _ if survey.dwarf_file.is_none() => find_or(build),
         0 if !census.lacks_supplement => build.to_owned(),
@@ -158,15 +159,33 @@ fn checks(survey: &Survey, package: Option<&str>) -> [Check; 6] {
     ]
 }
 
-/// Takes back the remedies that `compiler` has no flag for.
-fn fitted(mut checks: [Check; 6], compiler: Option<Compiler>) -> [Check; 6] {
-    let [_, unwind, frame_pointers, lines, functions, variables] = &mut checks;
-    if compiler.is_some() {
-        (functions.remedy, variables.remedy) = (None, None);
-    }
-    if let Some(Compiler::Mlton { has_tables }) = compiler {
-        (unwind.remedy, frame_pointers.remedy) = (None, None);
-        lines.remedy = (!has_tables).then(|| "build with mlton -profile time".into());
+/// Takes back the remedies that the program's compiler has no flag for, or puts them in its own flags.
+fn fitted(mut checks: [Check; 6], survey: &Survey, package: Option<&str>) -> [Check; 6] {
+    let [symbols, unwind, frame_pointers, lines, functions, variables] = &mut checks;
+    let reword = |check: &mut Check, remedy: &str| check.remedy = check.remedy.take().map(|_| remedy.into());
+    match survey.compiler {
+        None => {}
+        Some(Compiler::Ocaml) => (functions.remedy, variables.remedy) = (None, None),
+        Some(Compiler::Mlton { has_tables }) => {
+            for check in [unwind, frame_pointers, functions, variables] {
+                check.remedy = None;
+            }
+            lines.remedy = (!has_tables).then(|| "build with mlton -profile time".into());
+        }
+        Some(Compiler::Go) => {
+            // Go's own code lacks nothing unless it is stripped, so what else is low is in C.
+            reword(frame_pointers, "build its C code with -fno-omit-frame-pointer in CGO_CFLAGS");
+            if survey.dwarf_file.is_some() {
+                reword(lines, "build its C code with -g in CGO_CFLAGS");
+                reword(functions, "build its C code with -g in CGO_CFLAGS");
+                reword(variables, "build with -gcflags='all=-N -l', which changes the profile too");
+            } else {
+                let remedy = debug_file_or("build without -s and -w in -ldflags and do not strip", package);
+                for check in [symbols, unwind, lines, functions, variables] {
+                    reword(check, &remedy);
+                }
+            }
+        }
     }
     checks
 }
@@ -270,6 +289,7 @@ impl Examination<'_> {
         let notes = [
             self.survey.compiler.map(|compiler| match compiler {
                 Compiler::Ocaml => "OCaml describes only lines, so no flag adds its functions and variables.\n".into(),
+                Compiler::Go => "Go keeps frame pointers, whatever the flags.\n".into(),
                 Compiler::Mlton { .. } => "MLton writes no DWARF, and perf cannot follow its stack, whatever the flags.\n".into(),
             }),
             (*bytes_on_line_zero > 0).then(|| format!("The compiler gave {on_line_zero} of the code no line on purpose (line 0).\n")),
