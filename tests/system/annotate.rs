@@ -51,6 +51,52 @@ fn cold_parts_and_clones_have_the_instructions_and_callees_that_objdump_shows() 
     }
 }
 
+/// The symbols of a function's listing, sorted.
+fn pieces(profile: &Profile, flags: &str) -> Vec<String> {
+    let listings = listings(profile, &format!("--asm {flags}"));
+    let mut symbols: Vec<_> = listings.pieces().map(|it| it["symbol"].as_str().unwrap().to_owned()).collect();
+    symbols.sort();
+    symbols
+}
+
+/// The symbols of `file` that are `function` with any suffix, sorted.
+fn symbols(workshop: &Workshop, file: &str, function: &str) -> Vec<String> {
+    let table = workshop.sandbox.run(&format!("nm --defined-only --just-symbols {file}"));
+    let mut symbols: Vec<_> =
+        table.lines().filter(|name| name.split('.').next() == Some(function)).map(String::from).collect();
+    symbols.sort();
+    symbols
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn parts_and_clones_without_samples_come_along() {
+    let workshop = Workshop::build("clang -O2 -g -fuse-ld=lld -fbasic-block-sections=all pieces.c");
+    workshop.assert_has_symbols(&["split.__part.2"]);
+    let profile = workshop.record(DWARF);
+    assert_eq!(pieces(&profile, "split"), symbols(&workshop, "program", "split"));
+    assert_eq!(pieces(&profile, "--granularity symbol --top 1").len(), 1);
+
+    let workshop = Workshop::build("gcc -O2 -g pieces.c");
+    let versions = pieces(&workshop.record(DWARF), "versioned");
+    for version in ["versioned.avx2", "versioned.default", "versioned.sse4_2"] {
+        assert!(versions.contains(&version.into()), "{versions:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf and clang"]
+fn the_parts_of_a_namesake_stay_away() {
+    for debug in ["-g", ""] {
+        let clang = format!("clang -O2 {debug} -I. -fbasic-block-sections=all");
+        let workshop = Workshop::build(&format!("{clang} -fuse-ld=lld statics.c x/util.c y/util.c"));
+        workshop.sandbox.run(&format!("{clang} -c x/util.c"));
+        let expected = symbols(&workshop, "util.o", "helper");
+        assert!(expected.len() > 1, "{expected:?}");
+        assert_eq!(pieces(&workshop.record(DWARF), "--top 1"), expected, "{debug}");
+    }
+}
+
 #[test]
 #[ignore = "needs perf and clang"]
 fn a_checksum_decides_whatever_the_date() {

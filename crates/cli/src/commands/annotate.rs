@@ -105,6 +105,7 @@ pub(super) fn describe_inputs(session: &Session, first: &Input) -> Inputs {
         written: dates.clone().min().unwrap_or(now)..=dates.max().unwrap_or(now),
         is_recording: recording.is_some(),
         has_raw_names: session.flags.naming().raw,
+        is_by_symbol: session.flags.naming().by_symbol,
     }
 }
 

@@ -22,7 +22,7 @@ struct Decoded {
     instructions: Vec<Instruction>,
 }
 
-fn is_name_of(raw: &str, function: &Function) -> bool {
+pub(super) fn is_name_of(raw: &str, function: &Function) -> bool {
     function.spellings().any(|spelling| spelling == raw) || Name::parse(raw).identity() == function.name
 }
 
@@ -63,7 +63,6 @@ fn joined_by_owner(binary: &Binary, blocks: BTreeMap<u64, Decoded>) -> BTreeMap<
 /// The symbols that hold the `sampled` addresses, each with whether `function` is inlined there, by their start.
 fn decode(
     binary: &Binary,
-    function: &Function,
     mut sampled: Vec<(u64, bool)>,
     syntax: Syntax,
 ) -> Result<BTreeMap<u64, Decoded>, String> {
@@ -76,15 +75,6 @@ fn decode(
         }
         let Some(range) = extent(binary, address) else { continue };
         let instructions = binary.instructions(range.clone(), syntax).map_err(|why| format!("it {why}"))?;
-        // A cold part may have no samples, but the function jumps to it.
-        let leaving =
-            instructions.iter().filter_map(|it| it.target).filter(|to| !is_inlined && !range.contains(to));
-        let is_cold_part = |&target: &u64| {
-            binary
-                .symbol_at(target)
-                .is_some_and(|it| it.names[0].text.contains(".cold") && is_piece_of(&it, function))
-        };
-        sampled.extend(leaving.filter(is_cold_part).map(|target| (target, false)));
         pieces.insert(range.start, Decoded { end: range.end, is_inlined, instructions });
     }
     Ok(pieces)
@@ -140,10 +130,15 @@ impl<'s> Lister<'s> {
             !is_inlined && !binary.symbol_at(address).is_some_and(|symbol| is_piece_of(&symbol, function))
         };
         let starts = sampled.iter().map(|(&address, &is_inlined)| (address, is_inlined));
-        let unsampled = if function.is_sml { sml_blocks(binary, function, profile) } else { Vec::new() };
+        let unsampled = if function.is_sml {
+            sml_blocks(binary, function, profile)
+        } else {
+            let own = starts.clone().filter_map(|(address, is_inlined)| (!is_inlined).then_some(address));
+            self.other_pieces(binary, function, own)
+        };
         let is_inlined = sampled.values().all(|&is_inlined| is_inlined);
         let starts = starts.chain(unsampled.into_iter().map(|address| (address, is_inlined)));
-        let mut decoded = decode(binary, function, starts.collect(), syntax)?;
+        let mut decoded = decode(binary, starts.collect(), syntax)?;
         if decoded.is_empty() || (needs_proof && sampled.iter().any(is_elsewhere)) {
             return Err("the profile's addresses are not those of the binary's symbols".into());
         }

@@ -2,6 +2,7 @@
 
 mod builds;
 mod instructions;
+mod pieces;
 mod sources;
 
 use std::cmp::Reverse;
@@ -12,7 +13,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use foldhash::HashMap;
-use perfread_binaries::{Search, Storage, Syntax};
+use perfread_binaries::{Search, Storage, Symbol, Syntax};
 use perfread_profile::{
     CallTree, Cost, FileId, FunctionId, ListedLine, Listing, ModuleId, Region, SampledLine, Subject, View,
 };
@@ -61,6 +62,8 @@ pub struct Inputs {
     pub is_recording: bool,
     /// Whether names stay mangled.
     pub has_raw_names: bool,
+    /// Whether each part or clone is a function of its own.
+    pub is_by_symbol: bool,
 }
 
 /// Makes the listings of one view, which has the [`perfread_profile::PLACE_KEYS`].
@@ -72,6 +75,8 @@ pub struct Lister<'s> {
     inputs: Inputs,
     builds: HashMap<ModuleId, Rc<Build<'s>>>,
     sources: HashMap<(ModuleId, String), Rc<Source<'s>>>,
+    /// All that cover code.
+    symbols: HashMap<ModuleId, Vec<Symbol<'s>>>,
 }
 
 impl<'s> Lister<'s> {
@@ -83,8 +88,8 @@ impl<'s> Lister<'s> {
         source_search: &'s SourceSearch,
         inputs: Inputs,
     ) -> Self {
-        let (builds, sources) = Default::default();
-        Self { view, search, storage, source_search, inputs, builds, sources }
+        let (builds, sources, symbols) = Default::default();
+        Self { view, search, storage, source_search, inputs, builds, sources, symbols }
     }
 
     /// The listing of a function.
