@@ -11,7 +11,7 @@ use crate::elf::{Elf, Load};
 use crate::mlton::Mlton;
 use crate::plt::Plt;
 use crate::search::{Attempt, Finder, Search};
-use crate::symbols::{Symbol, SymbolName, SymbolTable};
+use crate::symbols::{Neighbours, Symbol, SymbolName, SymbolTable};
 use crate::unwind::{SIGRETURN_CODE, UnwindTables};
 
 /// The page sizes that Linux uses.
@@ -190,21 +190,22 @@ impl<'s> Binary<'s> {
         self.symbol_table().functions()
     }
 
-    /// An address from which all code up to `address` has one name. It reads no name to find that.
+    /// Addresses around `address` whose code all has one name. It reads no name to find them.
     ///
     /// Code under a label has none, since the names that [`Self::mlton`] gives it depend on the instruction.
-    pub fn same_name_since(&self, address: u64) -> Option<u64> {
-        // One byte on, so that the last byte before a signal trampoline stands for itself.
-        let next = address
-            .checked_add(1)
-            .filter(|_| self.plt.as_ref().is_none_or(|plt| plt.section_of(address).is_none()))?;
-        match self.symbol_table().nearest(next) {
-            Some((start, true)) => Some(start).filter(|&start| start <= address),
-            nearest => {
-                let range = self.unwind_range(address).filter(|range| range.contains(&next))?;
-                nearest.is_none_or(|(start, _)| start < range.start).then_some(range.start)
-            }
+    pub fn same_name_around(&self, address: u64) -> Option<Range<u64>> {
+        if self.plt.as_ref().is_some_and(|plt| plt.section_of(address).is_some()) {
+            return None;
         }
+        let Neighbours { start, sized_until, next_start } = self.symbol_table().neighbours(address);
+        let code = match start {
+            Some(start) if address < sized_until => start..sized_until,
+            _ => self
+                .unwind_range(address)
+                .filter(|entry| start < Some(entry.start) && sized_until <= entry.start)?,
+        };
+        // The last byte stands for itself, since a signal trampoline may follow.
+        Some(code.start..code.end.min(next_start) - 1).filter(|same| same.contains(&address))
     }
 
     fn returns_from_signal(&self, address: u64) -> bool {

@@ -8,6 +8,7 @@ use crate::symbols::{Binding, Symbol};
 
 /// The list has no sizes, so the last symbol of the kernel or of a module gets this one.
 const LAST_SYMBOL_SIZE: u64 = 4096;
+const USUAL_LINE_BYTES: usize = 36;
 
 #[derive(Clone, Copy)]
 struct Entry<'s> {
@@ -39,14 +40,13 @@ pub struct Kallsyms<'s> {
 impl<'s> Kallsyms<'s> {
     /// Reads a list. Lines that are no symbols are passed over.
     pub fn parse(text: &'s [u8], storage: &'s Storage) -> Result<Self, Miss> {
-        let mut entries: Vec<_> = lines(text)
-            .filter_map(|line| {
-                let (address, rest) = leading_hex(line)?;
-                let is_placed =
-                    matches!(rest, [kind, b' ' | b'\t', _, ..] if !matches!(kind, b'a' | b'A' | b'U'));
-                is_placed.then_some(Entry { address, rest })
-            })
-            .collect();
+        let mut entries = Vec::with_capacity(text.len() / USUAL_LINE_BYTES);
+        entries.extend(lines(text).filter_map(|line| {
+            let (address, rest) = leading_hex(line)?;
+            let is_placed =
+                matches!(rest, [kind, b' ' | b'\t', _, ..] if !matches!(kind, b'a' | b'A' | b'U'));
+            is_placed.then_some(Entry { address, rest })
+        }));
         if entries.is_empty() {
             return Err(Miss::Malformed);
         }
@@ -54,7 +54,9 @@ impl<'s> Kallsyms<'s> {
             return Err(Miss::HiddenAddresses);
         }
         // Nearly sorted already. Aliases keep their order.
-        entries.sort_by_key(|entry| entry.address);
+        if !entries.is_sorted_by_key(|entry| entry.address) {
+            entries.sort_by_key(|entry| entry.address);
+        }
         Ok(Self { entries, storage })
     }
 
@@ -101,6 +103,22 @@ pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// The hexadecimal number that starts `line`, and what follows the blanks after it.
 pub(crate) fn leading_hex(line: &[u8]) -> Option<(u64, &[u8])> {
     let line = line.strip_prefix(b"0x").or_else(|| line.strip_prefix(b"0X")).unwrap_or(line);
-    let (digits, rest) = line.split_at(memchr::memchr2(b' ', b'\t', line)?);
-    Some((u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?, rest.trim_ascii_start()))
+    // A table takes a quarter of the time of `from_str_radix`, and a kernel has over 100,000 lines.
+    const DIGITS: [u8; 256] = {
+        let (mut digits, mut value) = ([u8::MAX; 256], 0);
+        while value < 16 {
+            digits[b"0123456789abcdef"[value] as usize] = value as u8;
+            digits[b"0123456789ABCDEF"[value] as usize] = value as u8;
+            value += 1;
+        }
+        digits
+    };
+    let (mut number, mut rest) = (0_u64, line);
+    while let [first, others @ ..] = rest
+        && let digit @ ..16 = DIGITS[usize::from(*first)]
+        && number >> 60 == 0
+    {
+        (number, rest) = (number << 4 | u64::from(digit), others);
+    }
+    (rest.len() < line.len() && matches!(rest, [b' ' | b'\t', ..])).then(|| (number, rest.trim_ascii_start()))
 }

@@ -5,6 +5,7 @@
 #![warn(missing_docs)]
 
 mod binary;
+mod buckets;
 mod build_id;
 mod debuginfod;
 mod dwarf;

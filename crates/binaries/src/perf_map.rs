@@ -62,10 +62,10 @@ impl<'s> PerfMap<'s> {
         self.entries.push((addresses, name));
     }
 
-    /// Where the entry that covers `address` starts, or where it shows again behind a later one.
-    pub fn entry_start(&self, address: u64) -> Option<u64> {
+    /// The addresses around `address` that have its entry.
+    pub fn same_name_around(&self, address: u64) -> Option<Range<u64>> {
         let (&start, &(end, _)) = self.visible.range(..=address).next_back()?;
-        (address < end).then_some(start)
+        (address < end).then_some(start..end)
     }
 
     /// The entry that covers `address`.

@@ -2,14 +2,16 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use foldhash::{HashMap, HashSet};
 use object::{
     Architecture, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolFlags, SymbolIndex, elf,
 };
 use smallvec::SmallVec;
 
 use crate::binary::Files;
+use crate::buckets::Buckets;
 use crate::elf::{Elf, is_code};
 
 /// Who can refer to a symbol, from the most to the least preferred among aliases.
@@ -103,12 +105,24 @@ impl Entry {
     }
 }
 
+/// The symbols on both sides of an address.
+pub(crate) struct Neighbours {
+    /// Where the last one at or below it starts.
+    pub start: Option<u64>,
+    /// How far that one reaches with all its aliases; 0 for a label.
+    pub sized_until: u64,
+    pub next_start: u64,
+}
+
 pub(crate) struct SymbolTable<'s> {
     /// The full table, then the dynamic one.
     tables: [Option<Table<'s>>; 2],
     entries: Vec<Entry>,
+    buckets: Buckets,
     /// For each entry, the latest earlier one with a size that reaches past its start, or `u32::MAX`.
     enclosing: Vec<u32>,
+    /// The local names of the units that were asked about.
+    unit_names: Mutex<HashMap<u32, HashSet<&'s [u8]>>>,
 }
 
 impl<'s> SymbolTable<'s> {
@@ -119,7 +133,7 @@ impl<'s> SymbolTable<'s> {
         let mut tables = [table(full, false), table(files.code.clone(), true)];
         let mut entries = Vec::new();
         tables.iter_mut().flatten().for_each(|table| collect_entries(table, &mut entries));
-        entries.sort_unstable_by_key(|entry| entry.start);
+        let (entries, buckets) = Buckets::sort(&entries, |entry| entry.start);
 
         let mut open: Vec<u32> = Vec::new();
         let enclose = |(position, entry): (usize, &Entry)| {
@@ -129,7 +143,13 @@ impl<'s> SymbolTable<'s> {
             outer
         };
         let enclosing = entries.iter().enumerate().map(enclose).collect();
-        Self { tables, entries, enclosing }
+        Self { tables, entries, buckets, enclosing, unit_names: Mutex::default() }
+    }
+
+    /// How many entries start at or below `address`.
+    fn count_up_to(&self, address: u64) -> usize {
+        let near = self.buckets.near(address);
+        near.start + self.entries[near].partition_point(|entry| entry.start <= address)
     }
 
     fn table_of(&self, entry: &Entry) -> (&Table<'s>, u32) {
@@ -139,21 +159,24 @@ impl<'s> SymbolTable<'s> {
 
     /// The positions of the entries that start at `start`.
     fn aliases(&self, start: u64) -> Range<usize> {
-        let first = self.entries.partition_point(|entry| entry.start < start);
-        first..first + self.entries[first..].iter().take_while(|entry| entry.start == start).count()
+        let end = self.count_up_to(start);
+        end - self.entries[..end].iter().rev().take_while(|entry| entry.start == start).count()..end
     }
 
-    /// The start of the last symbol at or below `address`, and whether it reaches that far with all its aliases.
-    pub fn nearest(&self, address: u64) -> Option<(u64, bool)> {
-        let below = &self.entries[..self.entries.partition_point(|entry| entry.start <= address)];
-        let last = below.last()?;
-        let aliases = below.iter().rev().take_while(|entry| entry.start == last.start);
-        Some((last.start, aliases.filter(|entry| entry.size > 0).map(Entry::end).min() > Some(address)))
+    pub fn neighbours(&self, address: u64) -> Neighbours {
+        let (below, above) = self.entries.split_at(self.count_up_to(address));
+        let start = below.last().map(|last| last.start);
+        let aliases = below.iter().rev().take_while(|entry| Some(entry.start) == start);
+        Neighbours {
+            start,
+            sized_until: aliases.filter(|entry| entry.size > 0).map(Entry::end).min().unwrap_or(0),
+            next_start: above.first().map_or(u64::MAX, |next| next.start),
+        }
     }
 
     /// A symbol with a size wins over a label inside it. A label reaches to the next symbol of its section.
     pub fn symbol_at(&self, address: u64) -> Option<Symbol<'s>> {
-        let next = self.entries.partition_point(|entry| entry.start <= address);
+        let next = self.count_up_to(address);
         let nearest = next.checked_sub(1)?;
         let outward = std::iter::successors(Some(nearest), |&at| Some(*self.enclosing.get(at)? as usize));
         if let Some(covering) =
@@ -247,7 +270,7 @@ impl<'s> SymbolTable<'s> {
 
     /// The nearest global label at or below `address`, with only labels in between.
     pub fn global_label_before(&self, address: u64) -> Option<Symbol<'s>> {
-        let below = &self.entries[..self.entries.partition_point(|entry| entry.start <= address)];
+        let below = &self.entries[..self.count_up_to(address)];
         let label = below.iter().rev().take_while(|entry| entry.size == 0).find(|entry| {
             let (table, index) = self.table_of(entry);
             table.symbol(index).is_some_and(|symbol| !symbol.is_local())
@@ -277,9 +300,13 @@ impl<'s> SymbolTable<'s> {
 
     pub fn unit_defines(&self, unit: u32, name: &str) -> bool {
         let Some(table) = &self.tables[0] else { return false };
-        let members = (unit + 1..).map_while(|index| table.symbol(index));
-        let mut members = members.take_while(|symbol| symbol.is_local() && kind_of(symbol) != elf::STT_FILE);
-        members.any(|symbol| symbol.name_bytes() == Ok(name.as_bytes()))
+        let read = || {
+            let members = (unit + 1..).map_while(|index| table.symbol(index));
+            let members = members.take_while(|symbol| symbol.is_local() && kind_of(symbol) != elf::STT_FILE);
+            members.filter_map(|symbol| symbol.name_bytes().ok()).collect()
+        };
+        let mut known = self.unit_names.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(unit).or_insert_with(read).contains(name.as_bytes())
     }
 
     pub fn unit_name(&self, unit: u32) -> Option<&'s str> {
@@ -305,6 +332,8 @@ fn collect_entries(table: &mut Table, entries: &mut Vec<Entry>) {
     );
     let table_bit = if table.is_dynamic { DYNAMIC } else { 0 };
     let mut units = Vec::new();
+    let section = if table.is_dynamic { ".dynsym" } else { ".symtab" };
+    entries.reserve(table.elf.section(section).len() / size_of::<elf::Sym64<object::Endianness>>());
     for symbol in table.symbols().iter().flat_map(|symbols| symbols.symbols()) {
         let (kind, index) = (kind_of(&symbol), symbol.index().0 as u32 & !DYNAMIC);
         let in_code = symbol.section_index().is_some_and(|section| holds_code.get(section.0) == Some(&true));

@@ -63,6 +63,6 @@ fn ask(binary: &Binary, addresses: &[u64]) {
     for &address in addresses {
         dwarf.unit_path(address);
         dwarf.callee(address);
-        dwarf.defines_function("main", address);
+        dwarf.defines_function("main", address, address % 2 == 0);
     }
 }

@@ -141,7 +141,7 @@ fn rounded(time: u64, step: u64, selection: &Selection) -> Option<NonZeroU64> {
 
 impl Sink for Accumulator {
     #[inline]
-    fn add<'s>(&mut self, visit: Visit<'_, 's>, walker: &mut Walker<'_, 's>, options: &Options) {
+    fn add(&mut self, visit: Visit, walker: &mut Walker, options: &Options) {
         let Visit { job, context, envelope, sample, event, period } = visit;
         let needs = options.needs;
         let thread = if needs.threads { context.thread } else { context.namesake };
@@ -184,13 +184,13 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
     let machine = Machine::new(&recording, options.search, storage);
     let tracker = Tracker::new(recording, &machine, options.selection);
     let mut crew = Crew::<Accumulator>::new(tracker, &machine, options);
-    crew.run()?;
+    crew.run_until(u32::MAX)?;
 
     let mut workers = std::mem::take(&mut crew.workers);
     let (tracker, _) = crew.parts();
     let parts = workers.iter_mut().map(|worker| std::mem::take(&mut worker.sink).finish()).collect();
     let mut namer = Namer::new(&machine, options);
-    let site_ids = namer.number_new_sites(workers.iter().map(|worker| &worker.walker.sites)).to_vec();
+    let site_ids = namer.number_new_sites(workers.iter().map(|worker| worker.walker.sites())).to_vec();
     // Naming takes the most memory, so all that can be freed goes first.
     let tallies: Vec<_> = workers.into_iter().map(|worker| worker.tally).collect();
     concatenate(parts, site_ids, &mut namer.profile);
@@ -200,7 +200,7 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
         let mut stacks = std::mem::take(&mut namer.profile.stacks);
         for index in 0..stacks.len() {
             if let Some(caller) = stacks.get(stacks[index].caller.index()) {
-                stacks[index].site = namer.as_called_from(caller.site, stacks[index].site, tracker);
+                stacks[index].site = namer.as_called_from(caller.site, stacks[index].site);
             }
         }
         namer.profile.stacks = stacks;

@@ -1,7 +1,8 @@
 //! The recorded machine: its modules, and their binaries, found when a sample first needs them.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use std::time::SystemTime;
 
 use perfread_binaries::unwind::Architecture;
@@ -39,14 +40,15 @@ pub(crate) struct Module<'s> {
     pub text: OnceLock<(u64, u64)>,
     pub binary: OnceLock<Binary<'s>>,
     pub perf_map: OnceLock<Result<PerfMap<'s>, Attempt>>,
+    /// Whether a worker has taken it on itself to read what naming will need.
+    pub is_claimed: AtomicBool,
 }
 
 pub(crate) struct Machine<'s> {
     pub search: &'s Search,
     pub storage: &'s Storage,
     pub architecture: Option<Architecture>,
-    /// Whether samples have registers to unwind from. A pipe describes its events before its first sample.
-    pub has_user_registers: bool,
+    modules: RwLock<Vec<Arc<Module<'s>>>>,
     recorded: SystemTime,
     /// What the header says; the kernel's mapping adds its addresses.
     pub kernel_release: WantedKernel,
@@ -73,12 +75,26 @@ impl<'s> Machine<'s> {
             search,
             storage,
             architecture,
-            has_user_registers: header.events.iter().any(|event| event.user_registers != 0),
+            modules: RwLock::default(),
             recorded: recording.written(),
             kernel_release,
             mapped_kernel,
             kernel,
         }
+    }
+
+    pub fn add_module(&self, path: &str, kind: Kind, level: Level) -> Arc<Module<'s>> {
+        let mut modules = self.modules.write().unwrap_or_else(PoisonError::into_inner);
+        let (index, path) = (modules.len() as u32, path.into());
+        let (build_id, text, binary, perf_map, is_claimed) = Default::default();
+        let module =
+            Arc::new(Module { index, path, kind, level, build_id, text, binary, perf_map, is_claimed });
+        modules.push(module.clone());
+        module
+    }
+
+    pub fn module(&self, index: u32) -> Arc<Module<'s>> {
+        self.modules.read().unwrap_or_else(PoisonError::into_inner)[index as usize].clone()
     }
 
     fn wanted_kernel(&self) -> &WantedKernel {
@@ -87,6 +103,11 @@ impl<'s> Machine<'s> {
 
     pub fn kernel(&self) -> &Kernel<'s> {
         self.kernel.get_or_init(|| self.search.find_kernel(self.storage, self.wanted_kernel()))
+    }
+
+    /// The kernel's symbols, if they have been read.
+    pub fn kernel_if_ready(&self) -> Option<&Kernel<'s>> {
+        self.kernel.get()
     }
 
     /// The binary of a user-space module. It may have no files.

@@ -24,7 +24,7 @@ struct Traces(Vec<(u32, Trace)>);
 
 impl Sink for Traces {
     #[inline]
-    fn add<'s>(&mut self, visit: Visit<'_, 's>, walker: &mut Walker<'_, 's>, options: &Options) {
+    fn add(&mut self, visit: Visit, walker: &mut Walker, options: &Options) {
         let Visit { job, context, envelope, sample, event, period } = visit;
         if !context.is_shown {
             return;
@@ -74,7 +74,7 @@ pub fn stream<E: From<Error>>(
     for end in (WAVE..).step_by(WAVE as usize) {
         let has_more = crew.run_until(end)?;
         let (tracker, workers) = crew.parts();
-        let site_ids = namer.number_new_sites(workers.iter().map(|worker| &worker.walker.sites));
+        let site_ids = namer.number_new_sites(workers.iter().map(|worker| worker.walker.sites()));
         let of_workers = workers.iter_mut().zip(site_ids);
         let mut numbered: Vec<_> =
             of_workers.flat_map(|(worker, ids)| worker.sink.0.drain(..).map(move |it| (it, ids))).collect();
@@ -92,8 +92,7 @@ pub fn stream<E: From<Error>>(
                 for index in
                     samples.iter().flat_map(|sample| (sample.frames.start + 1..sample.frames.end).rev())
                 {
-                    frames[index - 1].site =
-                        namer.as_called_from(frames[index].site, frames[index - 1].site, tracker);
+                    frames[index - 1].site = namer.as_called_from(frames[index].site, frames[index - 1].site);
                 }
             }
             namer.name_pending(tracker);

@@ -1,14 +1,15 @@
 //! Runs a worker on every thread. Each takes its turn at the tracker, then finishes its batch alone.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
+use perfread_binaries::Binary;
 use perfread_profile::Cut;
-use perfread_recording::{CpuMode, Envelope, Error, Sample};
+use perfread_recording::{Envelope, Error, Sample};
 use rayon::prelude::*;
 
-use crate::machine::Machine;
+use crate::machine::{Kind, Machine};
 use crate::options::Options;
 use crate::supply::Supply;
 use crate::track::{Context, Job, Tracker};
@@ -18,9 +19,9 @@ use crate::walk::Walker;
 const JOBS_AHEAD: usize = 12;
 
 /// A sample that counts, with its stack in the walker unless its thread is hidden.
-pub(crate) struct Visit<'a, 's> {
-    pub job: &'a Job<'s>,
-    pub context: &'a Context<'s>,
+pub(crate) struct Visit<'a> {
+    pub job: &'a Job,
+    pub context: &'a Context,
     pub envelope: &'a Envelope,
     pub sample: &'a Sample<'a>,
     pub event: u16,
@@ -29,7 +30,7 @@ pub(crate) struct Visit<'a, 's> {
 
 /// What a worker does with samples.
 pub(crate) trait Sink: Default + Send {
-    fn add<'s>(&mut self, visit: Visit<'_, 's>, walker: &mut Walker<'_, 's>, options: &Options);
+    fn add(&mut self, visit: Visit, walker: &mut Walker, options: &Options);
 }
 
 /// Counts of the samples that one worker has seen.
@@ -47,13 +48,13 @@ pub(crate) struct Worker<'m, 's, S> {
     pub tally: Tally,
 }
 
-impl<'s, S: Sink> Worker<'_, 's, S> {
-    fn finish(&mut self, job: &Job<'s>, options: &Options, kernel_is_claimed: &AtomicBool) {
+impl<S: Sink> Worker<'_, '_, S> {
+    fn finish(&mut self, job: &Job, options: &Options) {
         let header = job.batch.header();
         let wants_event: Vec<_> =
             header.events.iter().map(|event| options.selection.wants_event(&event.name)).collect();
-        self.walker.sites.job = job.number;
-        let (mut walked_record, mut met_kernel) = (None, false);
+        self.walker.sites_mut().job = job.number;
+        let mut walked_record = None;
         for task in job.tasks.iter().filter(|task| wants_event[usize::from(task.event)]) {
             let (context, envelope) =
                 (&job.contexts[task.context as usize], &job.batch.envelopes()[task.record as usize]);
@@ -68,12 +69,11 @@ impl<'s, S: Sink> Worker<'_, 's, S> {
             if context.is_shown && walked_record.replace(task.record) != Some(task.record) {
                 self.walker.walk(&sample, context, header.order);
                 self.tally.walked += 1;
-                met_kernel |= envelope.mode() == CpuMode::Kernel;
                 if let (Some(cut), Some(last)) = (self.walker.cut, self.walker.frames.last()) {
                     *self
                         .tally
                         .cuts
-                        .entry((cut, self.walker.sites.keys[last.site.index()].module))
+                        .entry((cut, self.walker.sites().keys[last.site.index()].module))
                         .or_default() += 1;
                 }
             }
@@ -87,13 +87,17 @@ impl<'s, S: Sink> Worker<'_, 's, S> {
             };
             self.sink.add(visit, &mut self.walker, options);
         }
-        // The kernel takes tens of milliseconds to print its symbols, so one worker starts on that early.
-        let machine = self.walker.sites.machine;
-        if met_kernel
-            && machine.mapped_kernel.get().is_some()
-            && !kernel_is_claimed.swap(true, Ordering::Relaxed)
-        {
-            machine.kernel();
+    }
+
+    /// Starts on what naming will need and threads cannot share, while the others have samples to work on.
+    fn read_ahead(&mut self, options: &Options) {
+        let sites = self.walker.sites_mut();
+        for module in sites.new_modules.drain(..).filter(|it| !it.is_claimed.swap(true, Ordering::Relaxed)) {
+            match module.kind {
+                Kind::Kernel => _ = sites.machine.kernel(),
+                _ if options.needs.inlines => _ = sites.machine.binary(&module).and_then(Binary::dwarf),
+                _ => {}
+            }
         }
     }
 }
@@ -102,7 +106,6 @@ pub(crate) struct Crew<'m, 's, S> {
     tracker: Mutex<Tracker<'m, 's>>,
     pub workers: Vec<Worker<'m, 's, S>>,
     options: Options<'m>,
-    kernel_is_claimed: AtomicBool,
 }
 
 impl<'m, 's, S: Sink> Crew<'m, 's, S> {
@@ -113,19 +116,11 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
             tally: Tally::default(),
         };
         let workers = (0..rayon::current_num_threads()).map(worker).collect();
-        Self { tracker: Mutex::new(tracker), workers, options, kernel_is_claimed: AtomicBool::new(false) }
+        Self { tracker: Mutex::new(tracker), workers, options }
     }
 
     pub fn parts(&mut self) -> (&Tracker<'m, 's>, &mut [Worker<'m, 's, S>]) {
         (self.tracker.get_mut().unwrap_or_else(PoisonError::into_inner), &mut self.workers)
-    }
-
-    /// Works to the end of the recording, and makes room for what comes next.
-    pub fn run(&mut self) -> Result<(), Error> {
-        self.run_until(u32::MAX)?;
-        self.tracker.get_mut().unwrap_or_else(PoisonError::into_inner).finish();
-        self.workers.iter_mut().for_each(|worker| worker.walker.sites.finish());
-        Ok(())
     }
 
     /// Works until the batch numbered `end` is next. Tells whether the recording has more.
@@ -142,7 +137,9 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
         };
         self.workers.par_iter_mut().with_max_len(1).try_for_each(|worker| {
             while let Some(job) = supply.take(read)? {
-                worker.finish(&job, &self.options, &self.kernel_is_claimed);
+                worker.finish(&job, &self.options);
+                drop(job);
+                worker.read_ahead(&self.options);
             }
             Ok::<_, Error>(())
         })?;

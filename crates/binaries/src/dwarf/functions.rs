@@ -25,6 +25,7 @@ pub(super) struct Outline<'s> {
     /// With functions nested in functions and types, which takes reading every entry.
     nested: OnceLock<RangeIndex<UnitOffset>>,
     namespaces: OnceLock<Vec<Namespace<'s>>>,
+    defined_names: OnceLock<HashSet<&'s str>>,
 }
 
 impl<'s> Unit<'s> {
@@ -136,14 +137,30 @@ impl<'s> Unit<'s> {
 }
 
 impl Dwarf<'_> {
-    /// Whether `name` is a function with a body of its own, and not only an alias.
-    /// Gives `None` if there is no DWARF for the code at `address`.
-    pub fn defines_function(&self, name: &str, address: u64) -> Option<bool> {
-        self.unit_index_at(address)?;
+    /// Whether `name` is a function with a body of its own, and not only an alias of the code at `address`.
+    /// Gives `None` if there is no DWARF for that code. A compiler folds only what it compiles together, so other
+    /// units are read only if it was run by the linker, or if the `linker_can_fold`.
+    pub fn defines_function(&self, name: &str, address: u64, linker_can_fold: bool) -> Option<bool> {
+        let unit = self.unit_at(address)?;
+        if !linker_can_fold && !self.is_described_elsewhere(unit, address) {
+            return Some(
+                unit.outline
+                    .defined_names
+                    .get_or_init(|| unit.defined_names().into_iter().collect())
+                    .contains(name),
+            );
+        }
         let read = || {
             let units = (0..self.units.len()).into_par_iter().filter_map(|index| self.units.get(index, self));
             units.flat_map_iter(Unit::defined_names).collect::<HashSet<_>>()
         };
         Some(self.defined_names.get_or_init(read).contains(name))
+    }
+
+    /// Whether the function at `address` is described in another unit, as after link-time optimisation or dwz.
+    fn is_described_elsewhere(&self, unit: &Unit, address: u64) -> bool {
+        let origin =
+            || unit.entries().entry(unit.function_at(address)?).ok()?.attr_value(dw::DW_AT_abstract_origin);
+        origin().is_some_and(|origin| !matches!(origin, AttributeValue::UnitRef(_)))
     }
 }

@@ -2,6 +2,7 @@
 
 mod architecture;
 mod rule;
+mod search_table;
 mod tables;
 
 pub use architecture::Architecture;

@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use gimli::{
-    BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, FrameDescriptionEntry, ParsedEhFrameHdr,
-    Section, UnwindContext, UnwindSection, UnwindTableRow, Vendor,
+    BaseAddresses, CieOrFde, CommonInformationEntry, DebugFrame, EhFrame, FrameDescriptionEntry, Section,
+    UnwindContext, UnwindSection, UnwindTableRow, Vendor,
 };
 use object::Object;
 
 use super::architecture::Architecture;
 use super::rule::{Row, Rule};
+use super::search_table::SearchTable;
 use crate::binary::{Binary, Files};
 use crate::elf::{Elf, Reader};
 
@@ -57,11 +58,17 @@ impl<'s> Found<'_, 's> {
 pub(crate) struct UnwindTables<'s> {
     bases: BaseAddresses,
     eh_frame: Option<EhFrame<Reader<'s>>>,
-    header: Option<ParsedEhFrameHdr<Reader<'s>>>,
+    search_table: Option<SearchTable<'s>>,
+    /// The first common entries of `.eh_frame` that were needed. Linkers leave only a few.
+    common_entries: [OnceLock<CommonInformationEntry<Reader<'s>>>; 4],
     /// Made only where the linker left no search table, as in static links.
     eh_index: OnceLock<Index>,
     debug_file: Option<Arc<Elf<'s>>>,
     debug_frame: OnceLock<(DebugFrame<Reader<'s>>, Index)>,
+}
+
+fn entry_before(index: &Index, address: u64) -> Option<usize> {
+    Some(index[..index.partition_point(|entry| entry.0 <= address)].last()?.1)
 }
 
 fn address_size(elf: &Elf) -> u8 {
@@ -88,9 +95,6 @@ impl<'s> UnwindTables<'s> {
             section.set_vendor(vendor(elf));
             section
         });
-        let header = code.and_then(|elf| {
-            EhFrameHdr::from(elf.reader(".eh_frame_hdr")).parse(&bases, address_size(elf)).ok()
-        });
         let debug_file = [&files.code, &files.dwarf, &files.symbols]
             .into_iter()
             .flatten()
@@ -98,7 +102,8 @@ impl<'s> UnwindTables<'s> {
         Self {
             bases,
             eh_frame,
-            header,
+            search_table: code.and_then(SearchTable::of),
+            common_entries: Default::default(),
             eh_index: OnceLock::new(),
             debug_file: debug_file.cloned(),
             debug_frame: OnceLock::new(),
@@ -111,13 +116,24 @@ impl<'s> UnwindTables<'s> {
 
     fn in_eh_frame(&self, address: u64) -> Option<Found<'_, 's>> {
         let section = self.eh_frame.as_ref()?;
-        let fde = match self.header.as_ref().and_then(|header| header.table()) {
-            Some(table) => {
-                table.fde_for_address(section, &self.bases, address, EhFrame::cie_from_offset).ok()
-            }
-            None => self.look_up(section, self.eh_index.get_or_init(|| self.index(section)), address),
+        let offset = match &self.search_table {
+            Some(table) => table.entry_before(address),
+            None => entry_before(self.eh_index.get_or_init(|| self.index(section)), address),
         };
-        Some(Found::EhFrame(section, fde?))
+        let common_entry = |section: &EhFrame<Reader<'s>>,
+                            bases: &BaseAddresses,
+                            offset: gimli::EhFrameOffset| {
+            if let Some(known) =
+                self.common_entries.iter().map_while(OnceLock::get).find(|it| it.offset() == offset.0)
+            {
+                return Ok(known.clone());
+            }
+            let entry = section.cie_from_offset(bases, offset)?;
+            self.common_entries.iter().find(|slot| slot.get().is_none()).map(|slot| slot.set(entry.clone()));
+            Ok(entry)
+        };
+        let fde = section.fde_from_offset(&self.bases, offset?.into(), common_entry).ok()?;
+        fde.contains(address).then_some(Found::EhFrame(section, fde))
     }
 
     fn debug_frame(&self) -> Option<&(DebugFrame<Reader<'s>>, Index)> {
@@ -132,7 +148,9 @@ impl<'s> UnwindTables<'s> {
 
     fn in_debug_frame(&self, address: u64) -> Option<Found<'_, 's>> {
         let (section, index) = self.debug_frame()?;
-        Some(Found::DebugFrame(section, self.look_up(section, index, address)?))
+        let offset = entry_before(index, address)?.into();
+        let fde = section.fde_from_offset(&self.bases, offset, DebugFrame::cie_from_offset).ok()?;
+        fde.contains(address).then_some(Found::DebugFrame(section, fde))
     }
 
     fn index<S: UnwindSection<Reader<'s>>>(&self, section: &S) -> Index {
@@ -173,17 +191,6 @@ impl<'s> UnwindTables<'s> {
             }
             visit(fde.initial_address()..fde.end_address(), &rules);
         }
-    }
-
-    fn look_up<S: UnwindSection<Reader<'s>>>(
-        &self,
-        section: &S,
-        index: &Index,
-        address: u64,
-    ) -> Option<Fde<'s>> {
-        let &(_, offset) = index[..index.partition_point(|entry| entry.0 <= address)].last()?;
-        let fde = section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
-        fde.contains(address).then_some(fde)
     }
 }
 

@@ -38,11 +38,11 @@ pub(super) fn find_covers<'s>(
             let Some(address) = address else { return Cover::Nothing };
             if !latest
                 .as_ref()
-                .is_some_and(|(same, variant, _)| same.contains(&address) && *variant == site.variant)
+                .is_some_and(|(same, variant, _)| same.contains(&address) && *variant == site.variant())
             {
                 latest = symbols
-                    .at(address, site.variant)
-                    .map(|symbol| (address..symbol.same_until, site.variant, Arc::new(symbol)));
+                    .at(address, site.variant())
+                    .map(|symbol| (address..symbol.same_until, site.variant(), Arc::new(symbol)));
             }
             match (&latest, symbols.binary()) {
                 (Some((.., symbol)), _) => Cover::Symbol(symbol.clone()),

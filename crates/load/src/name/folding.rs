@@ -5,8 +5,6 @@ use perfread_demangle::Name;
 use perfread_profile::SiteId;
 
 use super::Namer;
-use crate::track::Tracker;
-use crate::walk::SiteKey;
 
 /// The names of the different functions at a symbol, the preferred one first. Aliases of one function are left out.
 pub(super) fn functions_at<'s>(symbol: &Symbol<'s>, binary: Option<&Binary<'s>>) -> Vec<&'s str> {
@@ -26,7 +24,9 @@ pub(super) fn functions_at<'s>(symbol: &Symbol<'s>, binary: Option<&Binary<'s>>)
     let has_reserved = candidates.iter().any(|(_, name, _)| is_c(name) && name.raw().starts_with('_'));
     if candidates.len() > 1 {
         candidates.retain(|(identity, name, binding)| {
-            let by_dwarf = || binary.dwarf()?.defines_function(identity, symbol.addresses.start);
+            let by_dwarf = || {
+                binary.dwarf()?.defines_function(identity, symbol.addresses.start, binary.linker_can_fold())
+            };
             !is_c(name)
                 || (!has_reserved
                     && by_dwarf().unwrap_or_else(|| *binding != Binding::Weak && binary.linker_can_fold()))
@@ -39,39 +39,35 @@ pub(super) fn functions_at<'s>(symbol: &Symbol<'s>, binary: Option<&Binary<'s>>)
     }
 }
 
-impl<'s> Namer<'_, 's> {
+impl Namer<'_, '_> {
     pub fn has_folded_code(&self) -> bool {
         self.modules.iter().any(|module| !module.folded.is_empty())
     }
 
     /// The site to use for `callee` below `caller`. If it is a new one, it waits for [`Self::name_pending`].
     #[inline]
-    pub fn as_called_from(&mut self, caller: SiteId, callee: SiteId, tracker: &Tracker<'_, 's>) -> SiteId {
+    pub fn as_called_from(&mut self, caller: SiteId, callee: SiteId) -> SiteId {
         let Some(&start) = self.folded.get(&callee) else { return callee };
         if let Some(&known) = self.resolved_calls.get(&(caller, callee)) {
             return known;
         }
-        let variant = self.called_variant(caller, callee, start, tracker);
+        let variant = self.called_variant(caller, callee, start);
         let site =
-            variant.map_or(callee, |variant| self.number(SiteKey { variant, ..self.keys[callee.index()] }));
+            variant.map_or(callee, |variant| self.number(self.keys[callee.index()].with_variant(variant)));
         self.resolved_calls.insert((caller, callee), site);
         site
     }
 
-    fn called_variant(
-        &self,
-        caller: SiteId,
-        callee: SiteId,
-        start: u64,
-        tracker: &Tracker<'_, 's>,
-    ) -> Option<u32> {
+    fn called_variant(&self, caller: SiteId, callee: SiteId, start: u64) -> Option<u32> {
         // A folded caller's DWARF describes only one of its functions.
         let key = self.keys[caller.index()];
-        if caller.index() >= self.profile.sites.len() || self.folded.contains_key(&caller) || key.variant != 0
+        if caller.index() >= self.profile.sites.len()
+            || self.folded.contains_key(&caller)
+            || key.variant() != 0
         {
             return None;
         }
-        let binary = self.machine.binary(&tracker.modules.all[key.module as usize])?;
+        let binary = self.machine.binary(&self.modules[self.profile[caller].module.index()].module)?;
         let called = binary.dwarf()?.callee(binary.address_of(key.offset)?.checked_add(1)?)?;
         let called = Name::parse(called.linkage_name?).identity();
         let functions = &self.modules[self.profile[callee].module.index()].folded[&start];

@@ -5,7 +5,11 @@ mod folding;
 mod module;
 mod sources;
 
+use std::hash::BuildHasher;
+
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
 use perfread_binaries::{BuildId, Position};
 use perfread_profile::names::distinguishing_ends;
 use perfread_profile::{
@@ -30,7 +34,7 @@ pub(crate) struct Namer<'m, 's> {
     pub profile: Profile,
     /// By site. Those beyond the profile's sites are yet to be named.
     keys: Vec<SiteKey>,
-    ids: HashMap<SiteKey, SiteId>,
+    ids: HashTable<SiteId>,
     /// For each worker, what its sites are called here.
     ids_of_workers: Vec<Vec<SiteId>>,
     /// By the profile's module.
@@ -43,6 +47,10 @@ pub(crate) struct Namer<'m, 's> {
     resolved_calls: HashMap<(SiteId, SiteId), SiteId>,
 }
 
+fn hash(key: SiteKey) -> u64 {
+    FixedState::default().hash_one(key)
+}
+
 impl<'m, 's> Namer<'m, 's> {
     pub fn new(machine: &'m Machine<'s>, options: Options<'m>) -> Self {
         Self {
@@ -50,7 +58,7 @@ impl<'m, 's> Namer<'m, 's> {
             options,
             profile: Profile::with_markers(),
             keys: vec![SiteKey::default(); MARKERS],
-            ids: HashMap::default(),
+            ids: HashTable::new(),
             ids_of_workers: Vec::new(),
             modules: Vec::new(),
             module_ids: HashMap::default(),
@@ -60,11 +68,20 @@ impl<'m, 's> Namer<'m, 's> {
         }
     }
 
+    fn find(&self, key: SiteKey) -> Option<SiteId> {
+        self.ids.find(hash(key), |id| self.keys[id.index()] == key).copied()
+    }
+
+    #[inline]
     fn number(&mut self, key: SiteKey) -> SiteId {
-        *self.ids.entry(key).or_insert_with(|| {
-            self.keys.push(key);
-            SiteId(self.keys.len() as u32 - 1)
-        })
+        let keys = &mut self.keys;
+        let entry = self.ids.entry(hash(key), |id| keys[id.index()] == key, |id| hash(keys[id.index()]));
+        *entry
+            .or_insert_with(|| {
+                keys.push(key);
+                SiteId(keys.len() as u32 - 1)
+            })
+            .get()
     }
 
     /// Numbers the sites that workers have met since the last call, and tells what all theirs are called.
@@ -79,31 +96,30 @@ impl<'m, 's> Namer<'m, 's> {
         self.ids_of_workers.resize(workers.len(), Cut::ALL.map(Cut::site).into());
         let mut runs = Vec::new();
         for (worker, sites) in workers.iter().enumerate() {
-            let new = &sites.first_job[self.ids_of_workers[worker].len()..];
-            runs.extend(new.chunk_by(|a, b| a == b).map(|run| (run[0], worker, run.len())));
+            let (keys, firsts_of_jobs) = (&sites.keys, &sites.firsts_of_jobs);
+            let (known, mut end) = (self.ids_of_workers[worker].len(), keys.len());
+            for &(job, first) in
+                firsts_of_jobs.iter().rev().take_while(|&&(_, first)| first as usize >= known)
+            {
+                runs.push((job, worker, &keys[first as usize..std::mem::replace(&mut end, first as usize)]));
+            }
         }
-        runs.sort_unstable();
-        let standing =
-            |sites: &&Sites| sites.stand_ins.iter().zip(0..).filter(|&(&site, own)| site == own).count();
-        if self.ids.is_empty() {
-            self.ids.reserve(workers.iter().map(standing).sum());
-            self.keys.reserve(self.ids.capacity());
-        }
-        for (_, worker, count) in runs {
-            for &site in &workers[worker].stand_ins[self.ids_of_workers[worker].len()..][..count] {
-                let is_final = |_: &SiteId| workers[worker].stand_ins[site as usize] == site;
-                let known = self.ids_of_workers[worker].get(site as usize).copied().filter(is_final);
-                let id = known.unwrap_or_else(|| self.number(workers[worker].keys[site as usize]));
+        runs.sort_unstable_by_key(|&(job, ..)| job);
+        let most = runs.iter().map(|(.., keys)| keys.len()).sum();
+        self.ids.reserve(most, |id| hash(self.keys[id.index()]));
+        self.keys.reserve(most);
+        for (_, worker, keys) in runs {
+            for &key in keys {
+                let id = self.number(key);
                 self.ids_of_workers[worker].push(id);
             }
         }
         &self.ids_of_workers
     }
 
-    fn module_id(&mut self, index: u32, tracker: &Tracker<'_, 's>) -> ModuleId {
+    fn module_id(&mut self, index: u32) -> ModuleId {
         *self.module_ids.entry(index).or_insert_with(|| {
-            self.modules
-                .push(ModuleNamer::new(tracker.modules.all[index as usize].clone(), self.options.naming));
+            self.modules.push(ModuleNamer::new(self.machine.module(index), self.options.naming));
             ModuleId(self.modules.len() as u32 - 1)
         })
     }
@@ -111,10 +127,10 @@ impl<'m, 's> Namer<'m, 's> {
     /// Names the sites that have a number and no name.
     pub fn name_pending(&mut self, tracker: &Tracker<'_, 's>) {
         let first = self.profile.sites.len();
-        self.module_id(0, tracker);
+        self.module_id(0);
         let mut pending: Vec<Vec<(SiteKey, SiteId)>> = Vec::new();
         for index in first..self.keys.len() {
-            let module = self.module_id(self.keys[index].module, tracker);
+            let module = self.module_id(self.keys[index].module);
             pending.resize_with(self.modules.len(), Vec::new);
             pending[module.index()].push((self.keys[index], SiteId(index as u32)));
         }
@@ -130,9 +146,9 @@ impl<'m, 's> Namer<'m, 's> {
             .collect();
         // Starting with the largest keeps all threads busy to the end.
         work.sort_by_key(|((_, sites), _)| std::cmp::Reverse(sites.len()));
-        let generated = &tracker.modules;
+        let generated = &tracker.modules.generated;
         work.into_iter().par_bridge().for_each(|((namer, sites), description)| {
-            sites.sort_unstable_by_key(|(key, _)| (key.offset, key.variant));
+            sites.sort_unstable_by_key(|(key, _)| (key.offset, key.variant()));
             if namer.module.kind != Kind::Nameless {
                 namer.name(sites, &description.name, machine, generated, needs);
             }
@@ -173,22 +189,22 @@ impl<'m, 's> Namer<'m, 's> {
 
     /// Junk in recorded chains can make more such sites than of any other kind. Those before `first` have names.
     fn name_by_address(&mut self, module: ModuleId, sites: &[(SiteKey, SiteId)], first: usize) {
-        let (profile, mut offsets) = (&mut self.profile, Vec::with_capacity(sites.len()));
-        profile.frames.reserve(sites.len());
+        let mut offsets = Vec::with_capacity(sites.len());
+        self.profile.frames.reserve(sites.len());
         for &(key, id) in sites {
-            let twin =
-                (first > MARKERS).then(|| self.ids.get(&SiteKey { is_detached: !key.is_detached, ..key }));
-            let known = twin.flatten().filter(|twin| twin.index() < first).map(|&twin| profile.host_of(twin));
+            let twin = (first > MARKERS).then(|| self.find(key.twin())).flatten();
+            let profile = &mut self.profile;
+            let known = twin.filter(|twin| twin.index() < first).map(|twin| profile.host_of(twin));
             offsets.extend((known.is_none() && offsets.last() != Some(&key.offset)).then_some(key.offset));
             let function = known.unwrap_or(FunctionId((profile.functions.len() + offsets.len() - 1) as u32));
-            let (frame, SiteKey { offset, is_detached, .. }) = (profile.frames.len() as u32, key);
+            let (frame, offset, is_detached) = (profile.frames.len() as u32, key.offset, key.is_detached());
             profile.frames.push(SiteFrame { function, line: None });
             let frames = frame..frame + 1;
             profile.sites[id.index()] =
                 Site { module, address: offset, offset, symbol_offset: 0, frames, is_detached };
         }
         let unnamed = |offset| Function { module, ..Function::unnamed(FunctionKind::Address, offset, "") };
-        profile.functions.par_extend(offsets.into_par_iter().with_min_len(1024).map(unnamed));
+        self.profile.functions.par_extend(offsets.into_par_iter().with_min_len(1024).map(unnamed));
     }
 
     fn take_names(&mut self, module: ModuleId, sites: &[(SiteKey, SiteId)]) {
@@ -219,7 +235,7 @@ impl<'m, 's> Namer<'m, 's> {
                 offset: key.offset,
                 symbol_offset,
                 frames,
-                is_detached: key.is_detached,
+                is_detached: key.is_detached(),
             };
             self.folded.extend(folded.map(|start| (id, start)));
         }

@@ -19,7 +19,7 @@ use super::folding::functions_at;
 use super::sources::Symbols;
 use crate::machine::{Machine, Module};
 use crate::options::Needs;
-use crate::track::Modules;
+use crate::track::GeneratedCode;
 use crate::walk::SiteKey;
 
 pub(super) struct NamedSite<'s> {
@@ -75,7 +75,7 @@ fn place_of(Position { path, line }: Position) -> Place {
 }
 
 fn key_of(symbol: &Symbol, site: SiteKey, naming: Naming) -> SymbolKey {
-    (symbol.owner.as_deref().filter(|_| !naming.by_symbol).unwrap_or(symbol).addresses.start, site.variant)
+    (symbol.owner.as_deref().filter(|_| !naming.by_symbol).unwrap_or(symbol).addresses.start, site.variant())
 }
 
 impl<'s> ModuleNamer<'s> {
@@ -127,11 +127,11 @@ impl<'s> ModuleNamer<'s> {
         sites: &[(SiteKey, SiteId)],
         module_name: &str,
         machine: &Machine<'s>,
-        modules: &Modules<'s>,
+        generated: &[GeneratedCode<'s>],
         needs: Needs,
     ) {
         let module = self.module.clone();
-        let symbols = Symbols::of(&module, module_name, machine, modules);
+        let symbols = Symbols::of(&module, module_name, machine, generated);
         let binary = symbols.binary();
         let addresses: Vec<_> = sites.iter().map(|&(key, _)| symbols.address(key)).collect();
 
@@ -182,13 +182,14 @@ impl<'s> ModuleNamer<'s> {
             };
             let symbol_offset =
                 address.zip(symbol).map_or(0, |(address, start)| address.saturating_sub(start) as u32);
-            let folded = symbol.filter(|start| key.variant == 0 && self.folded.contains_key(start));
+            let folded = symbol.filter(|start| key.variant() == 0 && self.folded.contains_key(start));
             let address = address.filter(|_| binary.is_some()).unwrap_or(key.offset);
             named.push(NamedSite { address, symbol_offset, folded, frames: [(host, None)].into() });
         }
         // The DWARF of folded code describes one of its functions, which may never have run.
-        let is_folded =
-            |index: usize| named[index].folded.is_some() || (sites[index].0.variant != 0 && binary.is_some());
+        let is_folded = |index: usize| {
+            named[index].folded.is_some() || (sites[index].0.variant() != 0 && binary.is_some())
+        };
         let places: Vec<_> =
             places.iter().enumerate().map(|(index, place)| place.filter(|_| !is_folded(index))).collect();
         scopes.resize_with(sorted.len(), Scopes::new);

@@ -3,7 +3,7 @@
 use perfread_binaries::{Binary, Binding, Kallsyms, Symbol};
 
 use crate::machine::{Kind, Machine, Module};
-use crate::track::{GeneratedName, Modules};
+use crate::track::{GeneratedCode, GeneratedName};
 use crate::walk::SiteKey;
 
 pub(super) enum Symbols<'a, 's> {
@@ -12,7 +12,7 @@ pub(super) enum Symbols<'a, 's> {
     Binary(&'a Binary<'s>, Option<u64>),
     /// With what to add to an offset, and the kernel module's name.
     Kallsyms(&'a Kallsyms<'s>, u64, Option<&'a str>),
-    Jit(&'a Machine<'s>, &'a Modules<'s>, &'a Module<'s>, i32),
+    Jit(&'a Machine<'s>, &'a [GeneratedCode<'s>], &'a Module<'s>, i32),
     /// The whole module is one function.
     Single(&'s str),
 }
@@ -22,14 +22,14 @@ impl<'a, 's> Symbols<'a, 's> {
         module: &'a Module<'s>,
         name: &'a str,
         machine: &'a Machine<'s>,
-        modules: &'a Modules<'s>,
+        generated: &'a [GeneratedCode<'s>],
     ) -> Self {
         match &module.kind {
             Kind::Nameless => Self::None,
             Kind::File | Kind::Vdso => {
                 machine.binary(module).map_or(Self::None, |binary| Self::Binary(binary, None))
             }
-            Kind::Jit(pid) => Self::Jit(machine, modules, module, *pid),
+            Kind::Jit(pid) => Self::Jit(machine, generated, module, *pid),
             Kind::KernelSymbol => Self::Single(machine.storage.keep_text(module.path.clone())),
             Kind::Kernel => match (&machine.kernel().vmlinux, &machine.kernel().kallsyms) {
                 (Some((image, shift)), _) => Self::Binary(image, Some(*shift)),
@@ -70,8 +70,8 @@ impl<'a, 's> Symbols<'a, 's> {
             Self::Jit(machine, _, module, pid) if variant == 0 => {
                 machine.perf_map(module, pid).as_ref().ok()?.symbol_at(address)
             }
-            Self::Jit(machine, modules, ..) => {
-                let code = &modules.generated[variant as usize - 1];
+            Self::Jit(machine, generated, ..) => {
+                let code = &generated[variant as usize - 1];
                 let name = match &code.name {
                     GeneratedName::Known(name) => name,
                     GeneratedName::InFile { path, build_id, offset } => {

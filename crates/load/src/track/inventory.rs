@@ -67,14 +67,15 @@ pub fn inventory(recording: Recording) -> Result<Inventory, Error> {
         let process = tracker.processes.get(&task.pid).filter(|_| task.pid == tid);
         let mappings = process.into_iter().flat_map(|process| process.space.mapped.iter()).map(|mapped| {
             let (protection, flags, inode) = mapped.details;
+            let module = machine.module(mapped.module);
             MappedRange {
                 addresses: mapped.start..mapped.end,
                 offset: mapped.start.wrapping_sub(mapped.bias),
                 protection,
                 flags,
                 inode,
-                build_id: mapped.module.build_id.get().filter(|_| inode == 0).map(ToString::to_string),
-                path: mapped.module.path.clone(),
+                build_id: module.build_id.get().filter(|_| inode == 0).map(ToString::to_string),
+                path: module.path.clone(),
             }
         });
         let comm = task.comm.as_deref().map_or_else(|| format!(":{tid}"), String::from);

@@ -16,7 +16,8 @@ use perfread_profile::{Level, Lost, Selection, ThreadId};
 use perfread_recording::{Batch, CpuMode, Envelope, Error, Mapping, Record, Recording, SampleFormat};
 
 pub use inventory::{Inventory, MappedRange, TaskSummary, inventory};
-pub(crate) use modules::{GeneratedName, Modules, unmapped_module};
+use modules::Modules;
+pub(crate) use modules::{GeneratedCode, GeneratedName, unmapped_module};
 pub(crate) use space::{Mapped, Space};
 use threads::Threads;
 
@@ -26,13 +27,13 @@ use crate::machine::{Kind, Machine};
 const LINGER_NANOSECONDS: u64 = 1_000_000_000;
 
 /// What the samples of one thread need to know, for as long as nothing changes.
-pub(crate) struct Context<'s> {
+pub(crate) struct Context {
     pub thread: ThreadId,
     /// The first thread that had the same name.
     pub namesake: ThreadId,
     pub is_shown: bool,
-    pub user: Space<'s>,
-    pub kernel: Space<'s>,
+    pub user: Space,
+    pub kernel: Space,
 }
 
 /// One sample of a batch. A record with the counters of a group gives one for each member.
@@ -45,18 +46,18 @@ pub(crate) struct Task {
 }
 
 /// A batch that any worker can finish alone.
-pub(crate) struct Job<'s> {
+pub(crate) struct Job {
     /// Counts batches from 0.
     pub number: u32,
     pub batch: Batch,
-    pub contexts: Vec<Context<'s>>,
+    pub contexts: Vec<Context>,
     pub tasks: Vec<Task>,
     pub cgroups: Arc<HashMap<u64, u16>>,
 }
 
 #[derive(Default)]
 struct Process<'s> {
-    space: Space<'s>,
+    space: Space,
     /// The functions of its jitdump that have yet to appear, latest first.
     upcoming: Vec<JitCode<'s>>,
     jitdump: Option<String>,
@@ -78,14 +79,14 @@ pub(crate) struct Tracker<'m, 's> {
     pub recording: Recording,
     machine: &'m Machine<'s>,
     selection: &'m Selection,
-    pub modules: Modules<'s>,
+    pub modules: Modules<'m, 's>,
     pub threads: Threads,
     processes: HashMap<i32, Process<'s>>,
     /// The time and the id of each process that has ended lately.
     ended: VecDeque<(u64, i32)>,
     /// Whether processes are forgotten once they have ended.
     forgets: bool,
-    kernel: Space<'s>,
+    kernel: Space,
     pub jitdumps: HashMap<i32, JitDumpState>,
     /// The last value of each counter, by its id and, if it is inherited, its thread.
     counters: HashMap<(u64, i32), u64>,
@@ -105,7 +106,7 @@ impl<'m, 's> Tracker<'m, 's> {
             recording,
             machine,
             selection,
-            modules: Modules::new(),
+            modules: Modules::new(machine),
             threads: Threads::new(),
             processes: HashMap::default(),
             ended: VecDeque::new(),
@@ -123,8 +124,11 @@ impl<'m, 's> Tracker<'m, 's> {
         }
     }
 
-    pub fn next_job(&mut self) -> Result<Option<Job<'s>>, Error> {
-        let Some(batch) = self.recording.next_batch()? else { return Ok(None) };
+    pub fn next_job(&mut self) -> Result<Option<Job>, Error> {
+        let Some(batch) = self.recording.next_batch()? else {
+            self.processes.retain(|_, _| !self.forgets);
+            return Ok(None);
+        };
         let header = batch.header();
         self.modules.note_build_ids(header);
         self.epoch += 1;
@@ -167,13 +171,13 @@ impl<'m, 's> Tracker<'m, 's> {
     }
 
     #[inline]
-    fn context(&mut self, sample: &Envelope, contexts: &mut Vec<Context<'s>>) -> u32 {
+    fn context(&mut self, sample: &Envelope, contexts: &mut Vec<Context>) -> u32 {
         let known = self.threads.cached_context(sample, self.epoch);
         known.unwrap_or_else(|| self.new_context(sample, contexts))
     }
 
     #[cold]
-    fn new_context(&mut self, sample: &Envelope, contexts: &mut Vec<Context<'s>>) -> u32 {
+    fn new_context(&mut self, sample: &Envelope, contexts: &mut Vec<Context>) -> u32 {
         let process = self.processes.entry(sample.pid).or_default();
         let mut has_changed = sample.mode() == CpuMode::User && process.space.before_exec.take().is_some();
         while let Some(code) = process.upcoming.pop_if(|code| code.time <= sample.time) {
@@ -183,7 +187,7 @@ impl<'m, 's> Tracker<'m, 's> {
         }
         if has_changed {
             (self.epoch, self.versions) = (self.epoch + 1, self.versions + 1);
-            process.space.version = self.versions;
+            (process.space.version, process.space.code_version) = (self.versions, self.versions);
         }
         let next_change = process.upcoming.last().map_or(u64::MAX, |code| code.time);
         let valid_before = if process.space.before_exec.is_some() { 0 } else { next_change };
@@ -202,7 +206,14 @@ impl<'m, 's> Tracker<'m, 's> {
     }
 
     /// The space of a process or of the kernel, with a new version.
-    fn change(&mut self, pid: Option<i32>) -> &mut Space<'s> {
+    fn change(&mut self, pid: Option<i32>) -> &mut Space {
+        let space = self.change_data(pid);
+        space.code_version = space.version;
+        space
+    }
+
+    /// The same, for a change that leaves its code alone.
+    fn change_data(&mut self, pid: Option<i32>) -> &mut Space {
         let space = match pid {
             Some(pid) => &mut self.processes.entry(pid).or_default().space,
             None => &mut self.kernel,
@@ -276,21 +287,16 @@ impl<'m, 's> Tracker<'m, 's> {
         }
     }
 
-    /// Frees what only further samples would need.
-    pub fn finish(&mut self) {
-        self.processes = HashMap::default();
-    }
-
     fn kernel_symbol(&mut self, start: u64, end: u64, name: &str, is_removed: bool) {
-        if self.kernel.get(start).is_some_and(|mapped| matches!(mapped.module.kind, Kind::KernelModule(_))) {
+        let holder = self.kernel.get(start).map(|mapped| self.machine.module(mapped.module));
+        if holder.is_some_and(|module| matches!(module.kind, Kind::KernelModule(_))) {
             return;
         }
         if is_removed {
             return self.change(None).generated.get_or_insert_default().remove(start, end);
         }
         let module = self.modules.named(name, Kind::KernelSymbol, Level::Kernel, None);
-        let mapped =
-            Mapped { start, end, bias: start, module, code: 0, is_executable: true, details: (5, 0, 0) };
+        let mapped = Mapped::code(start..end, start, module);
         self.change(None).generated.get_or_insert_default().insert(mapped);
     }
 
@@ -312,8 +318,12 @@ impl<'m, 's> Tracker<'m, 's> {
         if file_name.starts_with("jit-") && file_name.ends_with(".dump") {
             self.read_jitdump(mapping.pid, &mapping.path);
         }
-        let mapped = self.modules.mapped(mapping, self.machine);
-        self.change((mapping.mode != CpuMode::Kernel).then_some(mapping.pid)).mapped.insert(mapped);
+        let mapped = self.modules.mapped(mapping);
+        let space = self.change_data((mapping.mode != CpuMode::Kernel).then_some(mapping.pid));
+        if space.changes_code(&mapped) {
+            space.code_version = space.version;
+        }
+        space.mapped.insert(mapped);
     }
 
     fn read_jitdump(&mut self, pid: i32, path: &str) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use perfread_binaries::{BuildId, WantedKernel};
 use perfread_profile::Level;
 use perfread_recording::{CpuMode, Header, Mapping};
@@ -36,100 +36,71 @@ pub(crate) enum GeneratedName<'s> {
     },
 }
 
-/// Every module that has been mapped.
-pub(crate) struct Modules<'s> {
-    pub all: Vec<Arc<Module<'s>>>,
+/// Finds the modules that have been mapped before.
+pub(crate) struct Modules<'m, 's> {
+    machine: &'m Machine<'s>,
     pub generated: Vec<GeneratedCode<'s>>,
-    by_path: HashMap<String, Vec<u32>>,
-    by_pid: HashMap<i32, u32>,
-    /// What the header notes for a path; `None` if it notes two builds, which mappings then cannot tell apart.
-    noted_ids: HashMap<String, Option<BuildId>>,
+    by_path: HashMap<String, AtPath<'s>>,
+    by_pid: HashMap<i32, Arc<Module<'s>>>,
     noted: usize,
 }
 
-impl<'s> Modules<'s> {
-    pub fn new() -> Self {
-        let (by_path, by_pid, noted_ids) = Default::default();
-        let mut modules =
-            Self { all: Vec::new(), generated: Vec::new(), by_path, by_pid, noted_ids, noted: 0 };
+#[derive(Default)]
+struct AtPath<'s> {
+    modules: Vec<Arc<Module<'s>>>,
+    /// The builds that the header notes. Mappings cannot tell two apart.
+    noted_ids: Vec<BuildId>,
+}
+
+impl<'m, 's> Modules<'m, 's> {
+    pub fn new(machine: &'m Machine<'s>) -> Self {
         for level in LEVELS {
             let is_guest = matches!(level, Level::GuestKernel | Level::GuestUser);
-            modules.add(if is_guest { "[guest]" } else { "[unknown]" }, Kind::Nameless, level);
+            machine.add_module(if is_guest { "[guest]" } else { "[unknown]" }, Kind::Nameless, level);
         }
-        modules
-    }
-
-    fn add(&mut self, path: &str, kind: Kind, level: Level) -> u32 {
-        let index = self.all.len() as u32;
-        let (build_id, text, binary, perf_map) = Default::default();
-        self.all.push(Arc::new(Module {
-            index,
-            path: path.into(),
-            kind,
-            level,
-            build_id,
-            text,
-            binary,
-            perf_map,
-        }));
-        index
+        let (generated, by_path, by_pid) = Default::default();
+        Self { machine, generated, by_path, by_pid, noted: 0 }
     }
 
     /// Takes in the build ids that the header has gained.
     pub fn note_build_ids(&mut self, header: &Header) {
         for entry in &header.features.build_ids[self.noted..] {
             let id = BuildId(entry.id.clone());
-            for &index in self.by_path.get(&entry.path).into_iter().flatten() {
-                self.all[index as usize].build_id.get_or_init(|| id.clone());
-            }
-            let noted = self.noted_ids.entry(entry.path.clone()).or_insert_with(|| Some(id.clone()));
-            noted.take_if(|noted| *noted != id);
+            let AtPath { modules, noted_ids } = self.by_path.entry(entry.path.clone()).or_default();
+            modules.iter().for_each(|module| _ = module.build_id.get_or_init(|| id.clone()));
+            noted_ids.extend((noted_ids.len() < 2 && !noted_ids.contains(&id)).then_some(id));
         }
         self.noted = header.features.build_ids.len();
     }
 
-    pub fn named(
-        &mut self,
-        path: &str,
-        kind: Kind,
-        level: Level,
-        recorded_id: Option<&[u8]>,
-    ) -> Arc<Module<'s>> {
-        let id = recorded_id.or_else(|| Some(&self.noted_ids.get(path)?.as_ref()?.0));
-        let is_same = |&&index: &&u32| {
-            let module = &self.all[index as usize];
-            module.kind == kind && module.build_id.get().map(|id| &id.0[..]) == id
-        };
-        if let Some(&index) =
-            self.by_path.get(path).and_then(|known| known.iter().rev().take(64).find(is_same))
-        {
-            return self.all[index as usize].clone();
-        }
-        let id = id.map(|id| BuildId(id.to_vec()));
-        let index = self.add(path, kind, level);
-        self.by_path.entry(path.into()).or_default().push(index);
-        let module = self.all[index as usize].clone();
-        id.map(|id| module.build_id.set(id));
-        module
+    pub fn named(&mut self, path: &str, kind: Kind, level: Level, recorded_id: Option<&[u8]>) -> &Module<'s> {
+        let AtPath { modules, noted_ids } = self.by_path.entry_ref(path).or_default();
+        let id = recorded_id.or(if let [only] = &noted_ids[..] { Some(&only.0) } else { None });
+        let is_same =
+            |module: &Arc<Module>| module.kind == kind && module.build_id.get().map(|id| &id.0[..]) == id;
+        let from_end = modules.iter().rev().take(64).position(is_same).unwrap_or_else(|| {
+            let module = self.machine.add_module(path, kind, level);
+            id.map(|id| module.build_id.set(BuildId(id.to_vec())));
+            modules.push(module);
+            0
+        });
+        &modules[modules.len() - 1 - from_end]
     }
 
-    pub fn jit(&mut self, pid: i32) -> Arc<Module<'s>> {
-        let known = self.by_pid.get(&pid).copied();
-        let index =
-            known.unwrap_or_else(|| self.add(&format!("/tmp/perf-{pid}.map"), Kind::Jit(pid), Level::User));
-        self.by_pid.insert(pid, index);
-        self.all[index as usize].clone()
+    fn jit(&mut self, pid: i32) -> &Module<'s> {
+        let add = || self.machine.add_module(&format!("/tmp/perf-{pid}.map"), Kind::Jit(pid), Level::User);
+        self.by_pid.entry(pid).or_insert_with(add)
     }
 
-    pub fn generate(&mut self, pid: i32, addresses: Range<u64>, name: GeneratedName<'s>) -> Mapped<'s> {
-        let Range { start, end } = addresses;
-        self.generated.push(GeneratedCode { addresses, name });
+    pub fn generate(&mut self, pid: i32, addresses: Range<u64>, name: GeneratedName<'s>) -> Mapped {
+        self.generated.push(GeneratedCode { addresses: addresses.clone(), name });
         let code = self.generated.len() as u32;
-        Mapped { start, end, bias: 0, module: self.jit(pid), code, is_executable: true, details: (5, 0, 0) }
+        Mapped { code, ..Mapped::code(addresses, 0, self.jit(pid)) }
     }
 
     /// What an MMAP record maps.
-    pub fn mapped(&mut self, mapping: &Mapping, machine: &Machine) -> Mapped<'s> {
+    pub fn mapped(&mut self, mapping: &Mapping) -> Mapped {
+        let machine = self.machine;
         let (path, id) = (&*mapping.path, mapping.build_id.as_deref());
         let (start, mut end) = (mapping.start, mapping.start.saturating_add(mapping.length));
         let in_file = start.wrapping_sub(mapping.offset);
@@ -177,15 +148,8 @@ impl<'s> Modules<'s> {
         if is_executable {
             module.text.get_or_init(|| (mapping.offset, mapping.length));
         }
-        Mapped {
-            start,
-            end,
-            bias,
-            module,
-            code: 0,
-            is_executable,
-            details: (mapping.protection, mapping.flags, mapping.inode),
-        }
+        let details = (mapping.protection, mapping.flags, mapping.inode);
+        Mapped { is_executable, details, ..Mapped::code(start..end, bias, module) }
     }
 }
 

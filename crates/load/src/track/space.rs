@@ -1,5 +1,6 @@
 //! Address spaces as persistent maps: a copy is free, so a fork or a batch of samples just takes one.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rpds::RedBlackTreeMapSync;
@@ -7,13 +8,16 @@ use rpds::RedBlackTreeMapSync;
 use crate::machine::{Kind, Module};
 
 /// A range of addresses and what is mapped there.
-#[derive(Clone)]
-pub(crate) struct Mapped<'s> {
+#[derive(Clone, Copy)]
+pub(crate) struct Mapped {
     pub start: u64,
     pub end: u64,
     /// What to subtract from an address to get its offset in the module.
     pub bias: u64,
-    pub module: Arc<Module<'s>>,
+    /// The module's index.
+    pub module: u32,
+    /// Whether a JIT compiler's functions can be here.
+    pub may_be_generated: bool,
     /// Which generated function this is, counting from 1; otherwise 0.
     pub code: u32,
     pub is_executable: bool,
@@ -21,32 +25,47 @@ pub(crate) struct Mapped<'s> {
     pub details: (u32, u32, u64),
 }
 
-impl Mapped<'_> {
+impl Mapped {
+    /// A readable and executable part of `module`.
+    pub fn code(Range { start, end }: Range<u64>, bias: u64, module: &Module) -> Self {
+        let may_be_generated = !matches!(module.kind, Kind::File | Kind::Vdso);
+        Self {
+            start,
+            end,
+            bias,
+            module: module.index,
+            may_be_generated,
+            code: 0,
+            is_executable: true,
+            details: (5, 0, 0),
+        }
+    }
+
     fn part_below(&self, end: u64) -> Option<Self> {
-        (self.start < end).then(|| Self { end, ..self.clone() })
+        (self.start < end).then_some(Self { end, ..*self })
     }
 
     fn part_from(&self, start: u64) -> Option<Self> {
-        (start < self.end).then(|| Self { start, ..self.clone() })
+        (start < self.end).then_some(Self { start, ..*self })
     }
 }
 
 /// Disjoint ranges, by their end.
 #[derive(Clone, Default)]
-struct Tree<'s>(RedBlackTreeMapSync<u64, Mapped<'s>>);
+struct Tree(RedBlackTreeMapSync<u64, Mapped>);
 
-impl<'s> Tree<'s> {
-    fn first_ending_after(&self, address: u64) -> Option<&Mapped<'s>> {
+impl Tree {
+    fn first_ending_after(&self, address: u64) -> Option<&Mapped> {
         self.0.range(address.checked_add(1)?..).next().map(|(_, mapped)| mapped)
     }
 
-    fn get(&self, address: u64) -> Option<&Mapped<'s>> {
+    fn get(&self, address: u64) -> Option<&Mapped> {
         self.first_ending_after(address).filter(|mapped| mapped.start <= address)
     }
 
     fn remove(&mut self, start: u64, end: u64) {
         while let Some(old) =
-            self.first_ending_after(start).filter(|old| old.start < end && start < end).cloned()
+            self.first_ending_after(start).filter(|old| old.start < end && start < end).copied()
         {
             self.0.remove_mut(&old.end);
             let rest = [old.part_below(start), old.part_from(end)];
@@ -58,22 +77,33 @@ impl<'s> Tree<'s> {
 /// Disjoint ranges. Most processes have so few that a sorted list is quickest to search and to copy.
 /// Beyond that they settle in a tree, of which a change after a copy duplicates only a path.
 #[derive(Clone, Default)]
-pub(crate) struct Ranges<'s> {
-    recent: Arc<Vec<Mapped<'s>>>,
-    settled: Option<Tree<'s>>,
+pub(crate) struct Ranges {
+    recent: Arc<Vec<Mapped>>,
+    settled: Option<Tree>,
 }
 
-impl<'s> Ranges<'s> {
-    const SETTLE_AT: usize = 64;
+impl Ranges {
+    const SETTLE_AT: usize = 256;
 
     fn first_ending_after(&self, address: u64) -> usize {
         self.recent.partition_point(|mapped| mapped.end <= address)
     }
 
     #[inline]
-    fn get(&self, address: u64) -> Option<&Mapped<'s>> {
+    fn get(&self, address: u64) -> Option<&Mapped> {
         let recent = self.recent.get(self.first_ending_after(address));
         recent.filter(|mapped| mapped.start <= address).or_else(|| self.settled.as_ref()?.get(address))
+    }
+
+    /// Whether any of the range is executable.
+    fn has_code_in(&self, start: u64, end: u64) -> bool {
+        let is_before_end = |mapped: &&Mapped| mapped.start < end;
+        let recent = self.recent[self.first_ending_after(start)..].iter().take_while(is_before_end);
+        let settled = self
+            .settled
+            .iter()
+            .flat_map(|tree| tree.0.range(start.saturating_add(1)..).map(|(_, mapped)| mapped));
+        recent.chain(settled.take_while(is_before_end)).any(|mapped| mapped.is_executable)
     }
 
     /// Unmaps a range. The uncovered parts of older mappings survive.
@@ -88,7 +118,7 @@ impl<'s> Ranges<'s> {
         self.settled.iter_mut().for_each(|tree| tree.remove(start, end));
     }
 
-    pub fn insert(&mut self, mapped: Mapped<'s>) {
+    pub fn insert(&mut self, mapped: Mapped) {
         if mapped.start >= mapped.end {
             return;
         }
@@ -103,7 +133,7 @@ impl<'s> Ranges<'s> {
     }
 
     /// In the order of their addresses.
-    pub fn iter(&self) -> impl Iterator<Item = &Mapped<'s>> {
+    pub fn iter(&self) -> impl Iterator<Item = &Mapped> {
         let mut all: Vec<_> =
             self.settled.iter().flat_map(|tree| tree.0.values()).chain(&*self.recent).collect();
         all.sort_by_key(|mapped| mapped.end);
@@ -118,24 +148,34 @@ impl<'s> Ranges<'s> {
 
 /// The address space of a process, or of the kernel, at one moment.
 #[derive(Clone, Default)]
-pub(crate) struct Space<'s> {
+pub(crate) struct Space {
     /// Changes with the contents, so that lookups can be cached. Empty spaces have 0.
     pub version: u32,
-    pub mapped: Ranges<'s>,
+    /// The same for its executable parts alone. Allocators map data all the time.
+    pub code_version: u32,
+    pub mapped: Ranges,
     /// Functions from a jitdump. They outlast changes to the anonymous memory that holds them.
-    pub generated: Option<Ranges<'s>>,
+    pub generated: Option<Ranges>,
     /// While the kernel is still in `execve`, the user registers point into the old program.
-    pub before_exec: Option<Ranges<'s>>,
+    pub before_exec: Option<Ranges>,
 }
 
-impl<'s> Space<'s> {
-    pub fn get(&self, address: u64) -> Option<&Mapped<'s>> {
+impl Space {
+    #[inline]
+    pub fn get(&self, address: u64) -> Option<&Mapped> {
         let mapped = self.mapped.get(address);
-        let may_be_generated =
-            mapped.is_none_or(|mapped| !matches!(mapped.module.kind, Kind::File | Kind::Vdso));
+        let may_be_generated = mapped.is_none_or(|mapped| mapped.may_be_generated);
         let generated =
             self.generated.as_ref().filter(|_| may_be_generated).and_then(|ranges| ranges.get(address));
         generated.or(mapped).or_else(|| self.before_exec.as_ref()?.get(address))
+    }
+
+    /// Whether mapping `new` could change what code is at any address.
+    pub fn changes_code(&self, new: &Mapped) -> bool {
+        new.is_executable
+            || self.generated.is_some()
+            || self.before_exec.is_some()
+            || self.mapped.has_code_in(new.start, new.end)
     }
 
     /// The bits that addresses of this process use. A signed return address has more.

@@ -1,12 +1,17 @@
 //! Turns one sample into a stack of sites, from whichever of chain, stack copy and branches it has.
 
+mod cache;
+mod rules;
 mod sites;
+mod stand_ins;
 mod unwind;
 
 use perfread_binaries::unwind::{Architecture, Rule};
 use perfread_profile::{Cut, Level, SiteId, TraceFrame};
 use perfread_recording::{ByteOrder, CpuMode, Sample};
 
+use cache::{Address, Cache};
+use rules::Rules;
 pub(crate) use sites::{MARKERS, SiteKey, Sites};
 use unwind::{Unwinder, Visited, link_register_is_live};
 
@@ -30,36 +35,44 @@ fn level_of(mode: CpuMode) -> Level {
     }
 }
 
-#[inline(always)]
-fn frame<'s>(
-    sites: &mut Sites<'_, 's>,
-    context: &Context<'s>,
-    level: Level,
-    address: u64,
-    is_return: bool,
-) -> TraceFrame {
-    let site = match level {
-        Level::User | Level::Kernel => {
-            let space = if level == Level::User { &context.user } else { &context.kernel };
-            sites.find(space, level, address, is_return).stand_in
-        }
-        _ => sites.unmapped(level, address),
-    };
-    TraceFrame { address, site: SiteId(site), is_past: is_return }
+/// Finds the sites of addresses that need no unwind rule.
+struct Finder<'m, 's> {
+    sites: Sites<'m, 's>,
+    cache: Cache<u32>,
+}
+
+impl Finder<'_, '_> {
+    #[inline(always)]
+    fn frame(&mut self, context: &Context, level: Level, value: u64, is_return: bool) -> TraceFrame {
+        let site = match level {
+            Level::User | Level::Kernel => {
+                let space = if level == Level::User { &context.user } else { &context.kernel };
+                let address = Address { space, level, value, is_return };
+                self.cache.get(address, || self.sites.look_up(address))
+            }
+            _ => self.sites.site(SiteKey::unmapped(level, value)),
+        };
+        TraceFrame { address: value, site: SiteId(site), is_past: is_return }
+    }
 }
 
 /// What a thread's last sample found. Its next one usually has most of the same callers.
 #[derive(Default)]
 struct Recent {
-    /// The version of the address space that it holds for.
-    version: u32,
-    /// The user callers of a recorded chain, leaf first.
+    /// The user callers of a recorded chain, leaf first, and the version of the space that they hold for.
     callers: Vec<TraceFrame>,
+    version: u32,
+    /// The same for an unwound stack, which has only code.
+    code_version: u32,
     unwound: Vec<Visited>,
 }
 
 pub(crate) struct Walker<'m, 's> {
-    pub sites: Sites<'m, 's>,
+    finder: Finder<'m, 's>,
+    /// Made for the first sample that has registers.
+    rules: Option<Rules<'s>>,
+    /// The level at which the first frame was looked up.
+    first_level: Level,
     /// The last stack, leaf first. The first frame is always the sampled address.
     pub frames: Vec<TraceFrame>,
     /// Why it falls short of the outermost caller.
@@ -72,7 +85,9 @@ pub(crate) struct Walker<'m, 's> {
 impl<'m, 's> Walker<'m, 's> {
     pub fn new(machine: &'m Machine<'s>, needs: Needs) -> Self {
         Self {
-            sites: Sites::new(machine, needs),
+            finder: Finder { sites: Sites::new(machine, needs), cache: Cache::new() },
+            rules: None,
+            first_level: Level::User,
             frames: Vec::new(),
             cut: None,
             visited: Vec::new(),
@@ -81,29 +96,42 @@ impl<'m, 's> Walker<'m, 's> {
         }
     }
 
+    pub fn sites(&self) -> &Sites<'m, 's> {
+        &self.finder.sites
+    }
+
+    pub fn sites_mut(&mut self) -> &mut Sites<'m, 's> {
+        &mut self.finder.sites
+    }
+
     /// An end of a branch. Those have no level of their own, so the address decides.
-    pub fn branch_end(&mut self, context: &Context<'s>, address: u64) -> TraceFrame {
+    pub fn branch_end(&mut self, context: &Context, address: u64) -> TraceFrame {
         let in_kernel =
             address >> 63 != 0 || context.kernel.get(address).is_some_and(|mapped| mapped.start != 0);
-        frame(&mut self.sites, context, if in_kernel { Level::Kernel } else { Level::User }, address, false)
+        self.finder.frame(context, if in_kernel { Level::Kernel } else { Level::User }, address, false)
     }
 
     #[inline]
-    pub fn walk(&mut self, sample: &Sample, context: &Context<'s>, order: ByteOrder) {
+    pub fn walk(&mut self, sample: &Sample, context: &Context, order: ByteOrder) {
         self.frames.clear();
-        self.cut = None;
+        (self.cut, self.first_level) = (None, Level::User);
         let level = level_of(sample.mode);
-        let sampled = frame(&mut self.sites, context, level, sample.ip, false);
         if self.depth > 1 && matches!(level, Level::User | Level::Kernel | Level::Hypervisor) {
             self.add_callers(sample, context, order);
         }
-        match self.frames.first() {
-            None => self.frames.push(sampled),
-            Some(first) if first.address == sample.ip && !first.is_past => self.frames[0] = sampled,
-            // A precise event's address can differ from where its interrupt came.
-            Some(_) => self
-                .frames
-                .insert(0, TraceFrame { site: SiteId(self.sites.detached(sampled.site.0)), ..sampled }),
+        let starts_there =
+            self.frames.first().is_some_and(|first| first.address == sample.ip && !first.is_past);
+        if !(starts_there && self.first_level == level) {
+            let sampled = self.finder.frame(context, level, sample.ip, false);
+            match self.frames.first_mut() {
+                None => self.frames.push(sampled),
+                Some(first) if starts_there => *first = sampled,
+                // A precise event's address can differ from where its interrupt came.
+                Some(_) => {
+                    let site = SiteId(self.finder.sites.detached(sampled.site.0));
+                    self.frames.insert(0, TraceFrame { site, ..sampled });
+                }
+            }
         }
         if self.frames.len() >= self.depth {
             self.frames.truncate(self.depth);
@@ -112,11 +140,14 @@ impl<'m, 's> Walker<'m, 's> {
     }
 
     #[inline]
-    fn add_callers(&mut self, sample: &Sample, context: &Context<'s>, order: ByteOrder) {
+    fn add_callers(&mut self, sample: &Sample, context: &Context, order: ByteOrder) {
         let event = sample.event;
         let recent = &mut self.recent[context.thread.index() % RECENT_THREADS];
         if std::mem::replace(&mut recent.version, context.user.version) != context.user.version {
             recent.callers.clear();
+        }
+        if std::mem::replace(&mut recent.code_version, context.user.code_version) != context.user.code_version
+        {
             recent.unwound.clear();
         }
         let first_user = self.add_chain(sample, context);
@@ -124,28 +155,30 @@ impl<'m, 's> Walker<'m, 's> {
             self.frames.truncate(first_user.map_or(usize::MAX, |first| first + 1));
             self.cut = None;
             if first_user.is_none() && sample.mode == CpuMode::User {
-                let sampled = frame(&mut self.sites, context, Level::User, sample.ip, false);
+                let sampled = self.finder.frame(context, Level::User, sample.ip, false);
                 self.frames.push(sampled);
             }
             for call in sample.branches.iter().filter(|call| call.from != 0) {
-                self.frames.push(frame(&mut self.sites, context, Level::User, call.from, false));
+                self.frames.push(self.finder.frame(context, Level::User, call.from, false));
             }
             return;
         }
         // Kernel threads have no user registers, and their stack is whole.
         let Some(registers) = sample.registers else { return };
-        match (first_user, self.sites.machine.architecture.filter(|_| registers.is_64_bit)) {
+        match (first_user, self.sites().machine.architecture.filter(|_| registers.is_64_bit)) {
             (Some(first), Some(architecture)) => self.add_link_register(sample, context, first, architecture),
             (Some(_), None) => {}
             _ if !event.has_stack_copies() => {}
             (None, None) => self.cut = Some(Cut::Unsupported),
             _ if sample.stack.is_empty() => self.cut = Some(Cut::NoCopy),
             (None, Some(architecture)) => {
-                let (sites, visited) = (&mut self.sites, &mut self.visited);
+                let (sites, visited) = (&mut self.finder.sites, &mut self.visited);
+                let rules = self.rules.get_or_insert_with(|| Rules::new(architecture));
                 let earlier = &mut self.recent[context.thread.index() % RECENT_THREADS].unwound;
                 let unwinder = Unwinder {
                     architecture,
                     sites,
+                    rules,
                     space: &context.user,
                     registers,
                     stack: sample.stack,
@@ -161,7 +194,7 @@ impl<'m, 's> Walker<'m, 's> {
 
     /// Adds the chain that the kernel recorded, and gives the position of its first user frame.
     #[inline]
-    fn add_chain(&mut self, sample: &Sample, context: &Context<'s>) -> Option<usize> {
+    fn add_chain(&mut self, sample: &Sample, context: &Context) -> Option<usize> {
         let mut first_user = None;
         for (mode, addresses) in sample.chain() {
             let level = level_of(mode);
@@ -169,11 +202,14 @@ impl<'m, 's> Walker<'m, 's> {
             if !matches!(mode, CpuMode::Kernel | CpuMode::User | CpuMode::Hypervisor) {
                 // Nothing says whose addresses these are.
                 self.frames.clear();
+                self.first_level = Level::User;
                 return None;
             }
+            if self.frames.is_empty() {
+                self.first_level = level;
+            }
             first_user = first_user.or((level == Level::User).then_some(self.frames.len()));
-            let sites = &mut self.sites;
-            self.frames.push(frame(sites, context, level, interrupted, false));
+            self.frames.push(self.finder.frame(context, level, interrupted, false));
             let recent = &mut self.recent[context.thread.index() % RECENT_THREADS].callers;
             let known = if level == Level::User { &recent[..] } else { &[] };
             let pairs = addresses.iter().rev().zip(known.iter().rev());
@@ -183,7 +219,7 @@ impl<'m, 's> Walker<'m, 's> {
                 .min(addresses.len() - 1);
             let first_caller = self.frames.len();
             for address in addresses.iter().take(addresses.len() - shared).skip(1) {
-                self.frames.push(frame(sites, context, level, address, true));
+                self.frames.push(self.finder.frame(context, level, address, true));
             }
             self.frames.extend_from_slice(&known[known.len() - shared..]);
             if level == Level::User {
@@ -203,7 +239,7 @@ impl<'m, 's> Walker<'m, 's> {
     fn add_link_register(
         &mut self,
         sample: &Sample,
-        context: &Context<'s>,
+        context: &Context,
         first: usize,
         architecture: Architecture,
     ) {
@@ -211,17 +247,18 @@ impl<'m, 's> Walker<'m, 's> {
             .link_register()
             .and_then(|link| sample.registers?.get(architecture.perf_number(link)?));
         let Some(link) = link.map(|link| link & context.user.address_mask()) else { return };
-        let leaf = self.sites.find(&context.user, Level::User, self.frames[first].address, false);
-        let is_caller = match self.sites.rule(leaf, architecture) {
+        let (sites, leaf) = (&mut self.finder.sites, self.frames[first].address);
+        let rules = self.rules.get_or_insert_with(|| Rules::new(architecture));
+        let is_caller = match rules.find(sites, Address::user(&context.user, leaf, false)).rule() {
             Rule::Step(step) => step.return_address_at == 0,
             Rule::Missing => {
                 self.frames.get(first + 1).is_none_or(|next| next.address != link)
-                    && link_register_is_live(&mut self.sites, &context.user, leaf, link)
+                    && link_register_is_live(sites, &context.user, leaf, link)
             }
             Rule::Outermost | Rule::Complex => false,
         };
         if is_caller && link != 0 {
-            let caller = frame(&mut self.sites, context, Level::User, link, true);
+            let caller = self.finder.frame(context, Level::User, link, true);
             self.frames.insert(first + 1, caller);
         }
     }

@@ -3,12 +3,16 @@
 //! Only the stack pointer and the frame pointer are carried from frame to frame. The rare rule that needs
 //! another register gets it by looking back through the frames already left.
 
+use std::sync::Arc;
+
 use gimli::{CfaRule, EvaluationResult, Register, RegisterRule, UnwindExpression, Value};
 use perfread_binaries::unwind::{Architecture, Row, Rule, Step};
-use perfread_profile::{Cut, Level, SiteId, TraceFrame};
+use perfread_profile::{Cut, SiteId, TraceFrame};
 use perfread_recording::{ByteOrder, UserRegisters, prefetch};
 
-use super::sites::{Found, Sites};
+use super::cache::Address;
+use super::rules::{Found, Rules};
+use super::sites::{SiteKey, Sites};
 use crate::track::Space;
 
 /// How many rules and expression steps one sample may evaluate beside its plain steps.
@@ -24,7 +28,6 @@ pub(super) struct Visited {
     /// The address that was looked up.
     address: u64,
     found: Found,
-    rule: Rule,
     stack_pointer: u64,
     frame_pointer: u64,
     /// Known once the frame has been left by a rule.
@@ -32,6 +35,7 @@ pub(super) struct Visited {
 }
 
 /// The registers of the caller.
+#[derive(Clone, Copy)]
 struct Caller {
     address: u64,
     stack_pointer: u64,
@@ -45,12 +49,13 @@ struct Caller {
 pub(super) struct Unwinder<'a, 'm, 's> {
     pub architecture: Architecture,
     pub sites: &'a mut Sites<'m, 's>,
-    pub space: &'a Space<'s>,
+    pub rules: &'a mut Rules<'s>,
+    pub space: &'a Space,
     pub registers: UserRegisters<'a>,
     pub stack: &'a [u8],
     pub order: ByteOrder,
     pub visited: &'a mut Vec<Visited>,
-    /// The frames of the thread's last sample, if its address space is still the same.
+    /// The frames of the thread's last sample, if its code is still the same.
     pub earlier: &'a [Visited],
 }
 
@@ -100,26 +105,26 @@ impl<'s> Run<'_, '_, 's> {
             while earlier.first().is_some_and(|same| same.stack_pointer < stack_pointer) {
                 earlier = &earlier[1..];
             }
-            let (found, rule) =
-                match earlier.first().filter(|same| same.address == address && same.found.is_code()) {
-                    Some(same) => (same.found, same.rule),
-                    None => {
-                        let found = self.input.sites.find(space, Level::User, frame.address, !frame.is_exact);
-                        (found, self.input.sites.rule(found, architecture))
-                    }
-                };
+            let found = match earlier.first().filter(|same| same.address == address && same.found.is_code()) {
+                Some(same) => same.found,
+                None => self
+                    .input
+                    .rules
+                    .find(self.input.sites, Address::user(space, frame.address, !frame.is_exact)),
+            };
+            let rule = found.rule();
             if !found.is_code() && !self.input.visited.is_empty() {
                 return Err(Cut::NoRules);
             }
-            frames.push(TraceFrame { address, site: SiteId(found.stand_in), is_past: false });
-            self.input.visited.push(Visited { address, found, rule, stack_pointer, frame_pointer, cfa: 0 });
+            frames.push(TraceFrame { address, site: SiteId(found.site), is_past: false });
+            self.input.visited.push(Visited { address, found, stack_pointer, frame_pointer, cfa: 0 });
             let caller = match rule {
                 Rule::Step(step) => self.step(&frame, step)?,
                 Rule::Outermost => return Ok(()),
-                Rule::Complex => self.evaluate_row(found.site())?,
+                Rule::Complex => self.evaluate_row()?,
                 // The ABI ends a chain of frame pointers with 0. In other code that is chance.
                 Rule::Missing if came_by_frame_pointer && frame.frame_pointer == 0 => return Ok(()),
-                Rule::Missing => self.follow_frame_pointer(&frame, found, mask)?,
+                Rule::Missing => self.follow_frame_pointer(frame, mask)?,
             };
             came_by_frame_pointer = rule == Rule::Missing;
             frame = Caller { address: caller.address & mask, ..caller };
@@ -183,25 +188,23 @@ impl<'s> Run<'_, '_, 's> {
 
     /// The cut for a frame whose caller is in memory far from the copy.
     #[cold]
-    fn unreachable_frame(&self, index: usize) -> Cut {
-        let is_ocaml5 = self
-            .input
-            .sites
-            .locate(self.input.visited[index].found.site())
-            .is_some_and(|(binary, _)| binary.is_ocaml5());
+    fn unreachable_frame(&mut self, index: usize) -> Cut {
+        let (place, _) =
+            SiteKey::of(Address::user(self.input.space, self.input.visited[index].address, false));
+        let is_ocaml5 = self.input.sites.locate(place).is_some_and(|(binary, _)| binary.is_ocaml5());
         if is_ocaml5 { Cut::StackSwitch } else { Cut::NoRules }
     }
 
     #[inline(never)]
-    fn follow_frame_pointer(&mut self, frame: &Caller, found: Found, mask: u64) -> Result<Caller, Cut> {
+    fn follow_frame_pointer(&mut self, frame: Caller, mask: u64) -> Result<Caller, Cut> {
         let (architecture, record) = (self.input.architecture, frame.frame_pointer);
         let index = self.input.visited.len() - 1;
         if let Some(link) = architecture.link_register().filter(|_| frame.is_exact)
             && let Some(address) = self.register(index, link, 0).map(|link| link & mask)
             && self.read(record.wrapping_add(8)).map(|saved| saved & mask) != Some(address)
-            && link_register_is_live(self.input.sites, self.input.space, found, address)
+            && link_register_is_live(self.input.sites, self.input.space, frame.address, address)
         {
-            return Ok(Caller { address, is_exact: false, knows_stack_pointer: false, ..*frame });
+            return Ok(Caller { address, is_exact: false, knows_stack_pointer: false, ..frame });
         }
         if record < frame.stack_pointer || record % 8 != 0 {
             return Err(Cut::NoRules);
@@ -219,10 +222,9 @@ impl<'s> Run<'_, '_, 's> {
     }
 
     #[inline(never)]
-    fn evaluate_row(&mut self, site: u32) -> Result<Caller, Cut> {
-        let architecture = self.input.architecture;
-        let row = self.input.sites.row(site, architecture).ok_or(Cut::NoRules)?;
-        let index = self.input.visited.len() - 1;
+    fn evaluate_row(&mut self) -> Result<Caller, Cut> {
+        let (architecture, index) = (self.input.architecture, self.input.visited.len() - 1);
+        let row = self.row(index).ok_or(Cut::NoRules)?;
         let cfa = match row.cfa {
             CfaRule::RegisterAndOffset { register, offset } => {
                 self.register(index, register, 0).map(|base| base.wrapping_add_signed(offset))
@@ -258,6 +260,11 @@ impl<'s> Run<'_, '_, 's> {
         }
     }
 
+    fn row(&mut self, index: usize) -> Option<Arc<Row<'s>>> {
+        let address = Address::user(self.input.space, self.input.visited[index].address, false);
+        self.input.rules.row(self.input.sites, address)
+    }
+
     fn spend(&mut self) -> Option<()> {
         self.budget = self.budget.checked_sub(1)?;
         Some(())
@@ -274,7 +281,7 @@ impl<'s> Run<'_, '_, 's> {
         }
         for callee in (0..index).rev() {
             self.spend()?;
-            let row = self.input.sites.row(self.input.visited[callee].found.site(), architecture)?;
+            let row = self.row(callee)?;
             if row.register(register).is_some() {
                 return self.restore(&row, register, callee, nesting + 1);
             }
@@ -336,19 +343,12 @@ impl<'s> Run<'_, '_, 's> {
 
 /// Whether the link register holds the caller of a function without rules.
 /// Once the function has made a call, the register points back into the function itself.
-pub(super) fn link_register_is_live<'s>(
-    sites: &mut Sites<'_, 's>,
-    space: &Space<'s>,
-    function: Found,
-    link: u64,
-) -> bool {
-    let target = sites.find(space, Level::User, link, true);
-    let extent = sites
-        .locate(function.site())
-        .and_then(|(binary, address)| Some((binary.symbol_at(address)?, address)));
-    let (from, to) = (sites.keys[function.site() as usize], sites.keys[target.site() as usize]);
+pub(super) fn link_register_is_live(sites: &mut Sites, space: &Space, function: u64, link: u64) -> bool {
+    let (from, _) = SiteKey::of(Address::user(space, function, false));
+    let (to, is_code) = SiteKey::of(Address::user(space, link, true));
+    let extent = sites.locate(from).and_then(|(binary, address)| Some((binary.symbol_at(address)?, address)));
     let is_outside_symbol = extent.is_some_and(|(symbol, address)| {
         !symbol.addresses.contains(&address.wrapping_add(to.offset.wrapping_sub(from.offset)))
     });
-    target.is_code() && (from.module != to.module || is_outside_symbol)
+    is_code && (from.module != to.module || is_outside_symbol)
 }

@@ -1,0 +1,45 @@
+//! The sorted table in `.eh_frame_hdr`. gimli decodes each probe by its general rules, which is five times as slow.
+
+use gimli::{DW_EH_PE_datarel, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_udata4, Endianity, RunTimeEndian};
+
+use crate::elf::Elf;
+
+/// The version, and how the pointer to `.eh_frame`, the count and the rows are encoded. All linkers write this.
+const USUAL_FORMAT: [u8; 4] =
+    [1, DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0, DW_EH_PE_udata4.0, DW_EH_PE_datarel.0 | DW_EH_PE_sdata4.0];
+
+pub(super) struct SearchTable<'s> {
+    /// Where a function and its entry start, each counted from `address`.
+    rows: &'s [[[u8; 4]; 2]],
+    address: u64,
+    eh_frame: u64,
+    endian: RunTimeEndian,
+}
+
+impl<'s> SearchTable<'s> {
+    /// The file's table, if it has one in the usual format.
+    pub fn of(elf: &Elf<'s>) -> Option<Self> {
+        let [USUAL_FORMAT, _, count, rows @ ..] = elf.section(".eh_frame_hdr").as_chunks().0 else {
+            return None;
+        };
+        Some(Self {
+            rows: rows
+                .as_chunks()
+                .0
+                .get(..elf.endian().read_u32(count) as usize)
+                .filter(|rows| !rows.is_empty())?,
+            address: elf.addresses(".eh_frame_hdr")?.start,
+            eh_frame: elf.addresses(".eh_frame")?.start,
+            endian: elf.endian(),
+        })
+    }
+
+    /// The offset in `.eh_frame` of the last entry that starts at or below `address`.
+    pub fn entry_before(&self, address: u64) -> Option<usize> {
+        let distance = |field: &[u8; 4]| i64::from(self.endian.read_i32(field));
+        let wanted = address.wrapping_sub(self.address).cast_signed();
+        let [_, entry] =
+            self.rows[..self.rows.partition_point(|[start, _]| distance(start) <= wanted)].last()?;
+        self.address.wrapping_add_signed(distance(entry)).checked_sub(self.eh_frame)?.try_into().ok()
+    }
+}

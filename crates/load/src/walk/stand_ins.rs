@@ -1,0 +1,106 @@
+//! Where a whole function has the same names, one site stands in for all of it. That makes far fewer stacks.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use perfread_binaries::Binary;
+use perfread_demangle::Name;
+use smallvec::SmallVec;
+
+use super::sites::SiteKey;
+use crate::machine::{Kind, Machine, Module};
+use crate::options::Needs;
+
+/// Holds a few functions, so that its list is short and the table of lists stays in the cache.
+const BLOCK_BYTES: u64 = 2048;
+
+/// The part of a block that a site stands in for.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u16,
+    length: u16,
+    site: u32,
+}
+
+pub(super) struct StandIns {
+    needs: Needs,
+    /// By module and block.
+    spans: HashMap<(u32, u64), SmallVec<[Span; 2]>>,
+    /// By a function's module and start, whether `places_of` may mean it.
+    may_answer: HashMap<(u32, u64), bool>,
+}
+
+impl StandIns {
+    pub fn new(needs: Needs) -> Self {
+        Self { needs, spans: HashMap::default(), may_answer: HashMap::default() }
+    }
+
+    pub fn can_have<'s>(&self, machine: &Machine<'s>, module: &Module<'s>) -> bool {
+        let Needs { addresses, lines, places_of, inlines, depth, .. } = self.needs;
+        let only_names = !(addresses || lines);
+        // With DWARF, inlined functions and the callees of folded code depend on the instruction.
+        let ignores_dwarf = only_names && !inlines && depth <= 1;
+        match module.kind {
+            Kind::Kernel => only_names,
+            _ if !only_names && places_of.is_none() => false,
+            Kind::Jit(_) => true,
+            _ => machine.binary(module).is_some_and(|binary| ignores_dwarf || !binary.has_dwarf()),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, key: SiteKey) -> Option<u32> {
+        let spans = self.spans.get(&(key.module, key.offset / BLOCK_BYTES))?;
+        let inside = (key.offset % BLOCK_BYTES) as u16;
+        spans.iter().find(|span| inside.wrapping_sub(span.start) < span.length).map(|span| span.site)
+    }
+
+    /// Notes that `site` stands in for `offsets`, as far as they are in the block of `key`.
+    pub fn insert(&mut self, key: SiteKey, offsets: Range<u64>, site: u32) {
+        let block = key.offset - key.offset % BLOCK_BYTES;
+        let (start, end) = (offsets.start.saturating_sub(block), (offsets.end - block).min(BLOCK_BYTES));
+        let span = Span { start: start as u16, length: (end - start) as u16, site };
+        self.spans.entry((key.module, key.offset / BLOCK_BYTES)).or_default().push(span);
+    }
+
+    /// Offsets around `offset` for which one site will do.
+    pub fn same_name_around<'s>(
+        &mut self,
+        machine: &Machine<'s>,
+        module: &Module<'s>,
+        offset: u64,
+    ) -> Option<Range<u64>> {
+        let (address, same) = match module.kind {
+            Kind::Jit(pid) => {
+                (offset, machine.perf_map(module, pid).as_ref().ok()?.same_name_around(offset)?)
+            }
+            // The list can be slow to read, and is not worth waiting for.
+            Kind::Kernel => {
+                let kernel = machine.kernel_if_ready().filter(|kernel| kernel.vmlinux.is_none())?;
+                let (list, shift) = kernel.kallsyms.as_ref()?;
+                let address = offset.wrapping_add(*shift);
+                (address, list.symbol_at(address, None)?.addresses)
+            }
+            _ => {
+                let binary = machine.binary(module)?;
+                let address = binary.address_of(offset)?;
+                let same = binary.same_name_around(address)?;
+                let is_asked_for = self.needs.places_of.is_some_and(|name| {
+                    let known = self.may_answer.entry((module.index, same.start));
+                    *known.or_insert_with(|| may_answer(binary, address, name))
+                });
+                (address, Some(same).filter(|_| !is_asked_for)?)
+            }
+        };
+        Some(offset.checked_sub(address - same.start)?..offset.checked_add(same.end - address)?)
+    }
+}
+
+/// False only if the function at `address` will not answer to `name`, however it is labelled.
+fn may_answer(binary: &Binary, address: u64, name: &str) -> bool {
+    let Some(symbol) = binary.symbol_at(address) else { return true };
+    let ([only], None) = (&symbol.names[..], &symbol.owner) else { return true };
+    let parsed = Name::parse(only.text);
+    let has_words = |spelling: &str| name.split(':').all(|word| spelling.contains(word));
+    has_words(only.text) || has_words(&parsed.piece_label()) || has_words(&parsed.identity())
+}
