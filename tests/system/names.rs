@@ -151,3 +151,23 @@ fn line_tables_alone_never_give_inlined_code_a_namesakes_name() {
     stacks.assert_share_of(|stack| stack.contains("called::work"), 33);
     stacks.assert_share_of(|stack| stack.contains("short_names::main;work"), 67);
 }
+
+#[test]
+#[ignore = "needs perf and clang"]
+fn inlined_copies_with_unique_linkage_names_show_their_unit() {
+    for flags in ["", "-flto=thin", "-flto"] {
+        let workshop = Workshop::new();
+        let header = "#include \"spin.h\"\nstatic __attribute__((always_inline)) inline void step(int time) { SPIN(time); }";
+        workshop.sandbox.write("step.h", header);
+        workshop
+            .sandbox
+            .write("a.c", "#include \"step.h\"\nvoid b(void);\nint main(void) { step(300); b(); }");
+        workshop.sandbox.write("b.c", "#include \"step.h\"\nvoid b(void) { step(100); }");
+        workshop
+            .rebuild(&format!("clang -O2 -g -fuse-ld=lld -funique-internal-linkage-names {flags} a.c b.c"));
+        let profile = workshop.record(DWARF);
+        profile.functions("--self inlined").assert_shares(&[("step [a.c]", 75), ("step [b.c]", 25)]);
+        let listing = profile.subcommand("annotate", "main").success().stdout;
+        assert!(listing.contains("step [a.c]") && !listing.contains("step #"), "{flags}: {listing}");
+    }
+}

@@ -31,6 +31,8 @@ pub struct Declaration<'s> {
     pub name: Option<&'s str>,
     /// Where it is defined.
     pub position: Option<Position<'s>>,
+    /// The file that was compiled, if each unit's copy is a function of its own.
+    pub unit_path: Option<&'s str>,
 }
 
 impl<'s> Dwarf<'s> {
@@ -73,8 +75,10 @@ impl<'s> Dwarf<'s> {
             let Ok(entry) = unit.entries().entry(offset) else { break };
             for attribute in entry.attrs() {
                 match attribute.name() {
-                    dw::DW_AT_linkage_name | dw::DW_AT_MIPS_linkage_name => {
-                        found.linkage_name = found.linkage_name.or_else(|| unit.text(attribute.raw_value()));
+                    dw::DW_AT_linkage_name | dw::DW_AT_MIPS_linkage_name if found.linkage_name.is_none() => {
+                        found.linkage_name = unit.text(attribute.raw_value());
+                        let unique = found.linkage_name.filter(|name| name.contains(".__uniq."));
+                        found.unit_path = unique.and_then(|_| unit.path());
                     }
                     dw::DW_AT_name if found.name.is_none() => {
                         found.name = unit.text(attribute.raw_value());
