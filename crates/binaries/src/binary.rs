@@ -190,6 +190,11 @@ impl<'s> Binary<'s> {
         self.symbol_table().functions()
     }
 
+    /// The symbol of each name that has `text` in it, in the order of their addresses.
+    pub fn symbols_containing(&self, text: &str) -> impl Iterator<Item = Symbol<'s>> {
+        self.symbol_table().containing(text)
+    }
+
     /// Addresses around `address` whose code all has one name. It reads no name to find them.
     ///
     /// Code under a label has none, since the names that [`Self::mlton`] gives it depend on the instruction.

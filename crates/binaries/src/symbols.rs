@@ -247,6 +247,15 @@ impl<'s> SymbolTable<'s> {
         sized.filter_map(|entry| Some((self.ranked_name(entry)?.1, entry.size)))
     }
 
+    pub fn containing(&self, text: &str) -> impl Iterator<Item = Symbol<'s>> {
+        let finder = memchr::memmem::Finder::new(text);
+        let has_text = move |entry: &&Entry| {
+            let (table, index) = self.table_of(entry);
+            finder.find(table.name(index)).is_some()
+        };
+        self.entries.iter().filter(has_text).filter_map(|entry| self.symbol_at(entry.start))
+    }
+
     /// Every address at which a symbol starts or ends.
     pub fn boundaries(&self) -> impl Iterator<Item = u64> {
         self.entries.iter().flat_map(|entry| [entry.start, entry.end()])

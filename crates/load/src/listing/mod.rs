@@ -13,7 +13,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use foldhash::HashMap;
-use perfread_binaries::{Search, Storage, Symbol, Syntax};
+use perfread_binaries::{Search, Storage, Syntax};
 use perfread_profile::{
     CallTree, Cost, FileId, FunctionId, ListedLine, Listing, ModuleId, Region, SampledLine, Subject, View,
 };
@@ -75,8 +75,6 @@ pub struct Lister<'s> {
     inputs: Inputs,
     builds: HashMap<ModuleId, Rc<Build<'s>>>,
     sources: HashMap<(ModuleId, String), Rc<Source<'s>>>,
-    /// All that cover code.
-    symbols: HashMap<ModuleId, Vec<Symbol<'s>>>,
 }
 
 impl<'s> Lister<'s> {
@@ -88,8 +86,8 @@ impl<'s> Lister<'s> {
         source_search: &'s SourceSearch,
         inputs: Inputs,
     ) -> Self {
-        let (builds, sources, symbols) = Default::default();
-        Self { view, search, storage, source_search, inputs, builds, sources, symbols }
+        let (builds, sources) = Default::default();
+        Self { view, search, storage, source_search, inputs, builds, sources }
     }
 
     /// The listing of a function.

@@ -22,7 +22,7 @@ fn candidates<'s>(
 impl<'s> Lister<'s> {
     /// The starts of the symbols that belong with those at the `sampled` addresses of `function`.
     pub(super) fn other_pieces(
-        &mut self,
+        &self,
         binary: &Binary<'s>,
         function: &Function,
         sampled: impl Iterator<Item = u64>,
@@ -38,14 +38,16 @@ impl<'s> Lister<'s> {
         let mut stems: Vec<_> = sampled.iter().map(|(_, name)| Name::parse(name.text).kin()).collect();
         stems.sort_unstable();
         stems.dedup();
-        let is_akin = |raw: &str| stems.iter().any(|stem| raw.contains(stem)) && is_name_of(raw, function);
+        let is_akin = |raw: &str| is_name_of(raw, function);
         // Another unit's copy of a header function is the same function, but no piece of what ran.
         let is_beside = |(_, name): &Candidate| {
             sampled.iter().any(|(_, it)| it.unit.zip(name.unit).is_none_or(|(ours, theirs)| ours == theirs))
         };
         let is_sampled = |start: u64| sampled.iter().any(|&(other, _)| other == start);
-        let all = self.symbols.entry(function.module).or_insert_with(|| binary.code_symbols());
-        let found: Vec<_> = all.iter().filter_map(|it| candidates(it, is_akin).find(is_beside)).collect();
+        let all = stems.iter().flat_map(|stem| binary.symbols_containing(stem));
+        let mut found: Vec<_> = all.filter_map(|it| candidates(&it, is_akin).find(is_beside)).collect();
+        found.sort_unstable_by_key(|&(start, _)| start);
+        found.dedup_by_key(|&mut (start, _)| start);
         if found.iter().all(|&(start, _)| is_sampled(start)) {
             return Vec::new();
         }
