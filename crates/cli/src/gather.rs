@@ -1,5 +1,7 @@
 //! Makes one profile of a command's inputs: a recording as it is, anything else through a sum.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, bail, ensure};
 use perfread_load::Needs;
 use perfread_pprof::Saved;
@@ -44,7 +46,7 @@ pub struct Gathered {
     /// The names of an old program and a new one that the plan did not pair, though another could.
     pub unpaired_programs: Option<[String; 2]>,
     /// What is wrong with the inputs.
-    faults: Vec<String>,
+    faults: LazyLock<Vec<String>, Box<dyn FnOnce() -> Vec<String> + Send>>,
     extent: String,
     has_samples: bool,
 }
@@ -66,17 +68,23 @@ impl Gathered {
     }
 
     pub fn view(&self, session: &Session) -> Viewed {
-        let view = &*Box::leak(Box::new(View::new(self.profile, self.query.clone())));
+        // A view starts on one thread.
+        let (view, _) =
+            rayon::join(|| View::new(self.profile, self.query.clone()), || LazyLock::force(&self.faults));
+        let view = &*Box::leak(Box::new(view));
         let is_empty = view.trees.iter().all(|tree| tree.shown().samples == 0);
         Viewed { view, warnings: self.warnings(session, is_empty), outcome: self.outcome }
     }
 }
 
+/// Tells what is wrong with an input, given its profile.
+type FindFaults = Box<dyn FnOnce(&Profile) -> Vec<String> + Send>;
+
 /// One input, loaded.
 struct Part {
     profile: Profile,
     query: Query,
-    faults: Vec<String>,
+    faults: FindFaults,
     outcome: Outcome,
     extent: String,
     has_samples: bool,
@@ -93,7 +101,7 @@ impl Session<'_> {
             let Part { profile, query, faults, outcome, extent, has_samples, .. } =
                 self.part(0, first, &query, needs)?;
             crate::heap::make_room_for_tables(profile.functions.len());
-            let profile = Box::leak(Box::new(profile));
+            let profile = &*Box::leak(Box::new(profile));
             return Ok(Gathered {
                 profile,
                 query,
@@ -101,7 +109,7 @@ impl Session<'_> {
                 is_sum: false,
                 is_old: Vec::new(),
                 unpaired_programs: None,
-                faults,
+                faults: LazyLock::new(Box::new(move || faults(profile))),
                 extent,
                 has_samples,
             });
@@ -124,7 +132,9 @@ impl Session<'_> {
                 let keep = Keep { depth, inlines, lines, addresses, threads };
                 let sum = sum.get_or_insert_with(|| Sum::new(keep, self.flags.naming(), is_sum));
                 sum.add(&part.profile, u8::from(index >= plan.old_inputs));
-                faults.extend(part.faults.into_iter().map(|fault| self.naming_input(index, fault)));
+                faults.extend(
+                    (part.faults)(&part.profile).into_iter().map(|fault| self.naming_input(index, fault)),
+                );
                 (outcome, has_samples) = (outcome.max(part.outcome), has_samples || part.has_samples);
             }
         }
@@ -140,7 +150,7 @@ impl Session<'_> {
             is_sum,
             is_old,
             unpaired_programs,
-            faults,
+            faults: LazyLock::new(Box::new(|| faults)),
             extent: String::new(),
             has_samples,
         })
@@ -170,18 +180,12 @@ impl Session<'_> {
         let query = self.fit(query, &recording, &name)?;
         let (profile, findings) = self.load(recording, &name, &query, needs)?;
         self.explain_sources(&profile, &findings);
-        let mut faults = findings.warnings(&profile, &name);
-        faults.extend(no_samples(&findings, &name));
         let (outcome, has_samples) = (Outcome::of(&findings.statistics), findings.statistics.samples() > 0);
-        Ok(Part {
-            extent: extent(&findings, &query),
-            profile,
-            query,
-            faults,
-            outcome,
-            has_samples,
-            is_sum: false,
-        })
+        let extent = extent(&findings, &query);
+        let faults = Box::new(move |profile: &Profile| {
+            findings.warnings(profile, &name).into_iter().chain(no_samples(&findings, &name)).collect()
+        });
+        Ok(Part { extent, profile, query, faults, outcome, has_samples, is_sum: false })
     }
 
     /// The profile of the pprof file called `name`, if it has all that `query` needs.
@@ -209,7 +213,8 @@ impl Session<'_> {
             "{name}: its symbols are added up by function; export it again with --granularity symbol"
         );
         let has_samples = !profile.samples.is_empty();
-        let faults = (!has_samples).then(|| format!("{name} has no samples")).into_iter().collect();
+        let emptiness = (!has_samples).then(|| format!("{name} has no samples"));
+        let faults = Box::new(|_: &Profile| Vec::from_iter(emptiness));
         Ok(Part {
             profile,
             query: query.clone(),

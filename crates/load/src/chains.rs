@@ -1,6 +1,7 @@
 //! Finds the recorded call chains that end early, in code without frame pointers. The kernel does not mark them.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use perfread_binaries::Binary;
@@ -14,7 +15,7 @@ use crate::name::Namer;
 use crate::walk::MARKERS;
 
 /// A chain that gets as far as one of these lacks nothing of the program.
-const ENTRY_POINTS: [&str; 13] = [
+const ENTRY_POINTS: [&str; 11] = [
     "main",
     "_start",
     "__libc_start_main",
@@ -26,17 +27,33 @@ const ENTRY_POINTS: [&str; 13] = [
     "__clone",
     "__clone3",
     "_dl_start",
-    "runtime.goexit",
-    "runtime.goexit.abi0",
 ];
 
-/// The outer end of a chain, leaving out the junk that follows a bad frame pointer.
+/// The site at the outer end of a chain, leaving out the junk that follows a bad frame pointer, above two bits
+/// for its [`Role`]. There is one for every stack, so it is small.
 #[derive(Clone, Copy)]
-enum End {
-    Unseen,
+struct End(u32);
+
+impl End {
+    const UNSEEN: Self = Self(Role::Junk as u32);
     /// The chain is whole, or is already marked as cut.
-    Settled,
-    At(SiteId),
+    const SETTLED: Self = Self(Role::Outermost as u32);
+
+    fn is(self, role: Role) -> bool {
+        self.0 & 3 == role as u32
+    }
+
+    /// The end of the chain once `callee` is added to it.
+    #[inline]
+    fn above(self, callee: Self) -> Self {
+        // A caller without a name is most often the start-up code of a stripped libc.
+        let known = if self.is(Role::Unnamed) && !callee.is(Role::Junk) { Self::SETTLED } else { self };
+        if self.is(Role::Junk) { callee } else { known }
+    }
+
+    fn site(self) -> Option<SiteId> {
+        (self.is(Role::Named) || self.is(Role::Unnamed)).then_some(SiteId(self.0 >> 2))
+    }
 }
 
 /// Samples whose chain is broken, by the module of their leaf and the module that it ends in.
@@ -49,34 +66,27 @@ pub(crate) fn broken_chains(namer: &Namer, header: &Header) -> BTreeMap<(ModuleI
     if !follows_frame_pointers.contains(&true) {
         return broken;
     }
-    let roles: Vec<_> =
-        (0..profile.sites.len() as u32).into_par_iter().map(|site| role(namer, SiteId(site))).collect();
-    let ends = profile.fold_stacks(End::Unseen, |end, site| match (end, roles[site.index()]) {
-        (End::Unseen, Role::Outermost) => End::Settled,
-        (End::Unseen, Role::Named | Role::Unnamed) => End::At(site),
-        // A caller without a name is most often the start-up code of a stripped libc.
-        (End::At(outer), role) if role != Role::Junk && roles[outer.index()] == Role::Unnamed => End::Settled,
-        _ => end,
-    });
-    let count = |mut counts: HashMap<(SiteId, ModuleId), u64>, sample: &Sample| {
-        let end =
-            ends.get(sample.stack.index()).filter(|_| follows_frame_pointers[usize::from(sample.event)]);
-        if let Some(&End::At(end)) = end {
-            *counts.entry((end, profile[profile[sample.stack].site].module)).or_default() +=
-                sample.weight.samples;
+    let sites = || (0..profile.sites.len() as u32).into_par_iter().with_min_len(256);
+    let alone: Vec<_> = sites().map(|site| End(site << 2 | role(namer, SiteId(site)) as u32)).collect();
+    let ends = profile.fold_stacks(End::UNSEEN, |end, site| end.above(alone[site.index()]));
+
+    let module_of: Vec<_> = sites().map(|site| profile[SiteId(site)].module).collect();
+    let lacks_record: Vec<_> = profile.sites.iter().map(|_| OnceLock::new()).collect();
+    let broken_in = |samples: &[Sample]| {
+        let (mut counts, mut workspace) = (HashMap::<_, u64>::default(), Workspace::default());
+        for sample in samples.iter().filter(|sample| follows_frame_pointers[usize::from(sample.event)]) {
+            if let Some(end) = ends.get(sample.stack.index()).and_then(|end| end.site())
+                && *lacks_record[end.index()].get_or_init(|| lacks_frame_record(namer, end, &mut workspace))
+            {
+                let modules = (module_of[profile[sample.stack].site.index()], module_of[end.index()]);
+                *counts.entry(modules).or_default() += sample.weight.samples;
+            }
         }
         counts
     };
-    let pieces =
-        profile.samples.par_chunks(profile.samples.len().div_ceil(rayon::current_num_threads()).max(1));
-    let broken_in = |samples: &[Sample]| {
-        let (mut counts, mut workspace) =
-            (samples.iter().fold(HashMap::default(), count), Workspace::default());
-        counts.retain(|&(end, _), _| lacks_frame_record(namer, end, &mut workspace));
-        counts
-    };
-    for ((end, leaf), samples) in pieces.map(broken_in).collect::<Vec<_>>().into_iter().flatten() {
-        *broken.entry((leaf, profile[end].module)).or_default() += samples;
+    for (modules, samples) in profile.samples.par_chunks(1 << 13).flat_map_iter(broken_in).collect::<Vec<_>>()
+    {
+        *broken.entry(modules).or_default() += samples;
     }
     broken
 }

@@ -6,10 +6,9 @@ use foldhash::{HashMap, HashSet};
 use perfread_profile::{CallTree, Node, Numbering, Profile, Step, View};
 use rayon::prelude::*;
 
+use crate::pieces::PieceWriter;
 use crate::text::{node_label, printable};
 
-/// Lines can be long, so only this many pieces are in memory at once.
-const PIECES_PER_WAVE: usize = 32;
 const LINES_PER_PIECE: usize = 64;
 
 /// A name that readers take for one frame.
@@ -90,17 +89,11 @@ pub fn write(out: &mut dyn Write, view: &View, tree: &CallTree) -> io::Result<()
     };
     let lines = added_up(added_up(ends.collect()).into_par_iter().map(spell).collect());
 
-    let format = |lines: &[(Vec<u32>, u64)]| {
-        let mut text = String::new();
-        for (stack, period) in lines {
+    PieceWriter::default().write(out, &lines.chunks(LINES_PER_PIECE).collect::<Vec<_>>(), |text, lines| {
+        for (stack, period) in *lines {
             text.extend(stack.iter().map(|&word| &*words[word as usize]));
             text.extend([" ", itoa::Buffer::new().format(*period), "\n"]);
         }
-        text
-    };
-    lines.chunks(PIECES_PER_WAVE * LINES_PER_PIECE).try_for_each(|wave| {
-        let pieces: Vec<_> = wave.par_chunks(LINES_PER_PIECE).map(format).collect();
-        pieces.iter().try_for_each(|piece| out.write_all(piece.as_bytes()))
     })
 }
 

@@ -12,6 +12,7 @@ pub mod folded;
 pub mod gzip;
 pub mod listing;
 pub mod llvm_sample;
+mod pieces;
 pub mod report;
 pub mod script;
 pub mod shorten;

@@ -1,11 +1,14 @@
 //! The layout of `perf script`: every sample with its stack.
 
 use std::io::{self, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use perfread_profile::{FunctionKind, Profile, Role, SiteId, Trace, TraceFrame, TraceSample, Transforms};
-use rayon::prelude::*;
+use smallvec::SmallVec;
 
-use crate::text::{printable, push, push_spaces};
+use crate::pieces::PieceWriter;
+use crate::text::{printable, push, push_decimal, push_hex, push_spaces, push_zero_padded};
 
 /// Something that can be printed of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,10 +82,10 @@ pub struct ScriptLayout {
 }
 
 /// What follows the address for each frame of a site, innermost first. Most frames are printed by copying it.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct SiteText {
     /// As the site itself, and as a recorded return address.
-    lines: [Box<[Box<str>]>; 2],
+    lines: [OnceLock<SmallVec<[Box<str>; 1]>>; 2],
 }
 
 /// Writes samples as they come.
@@ -92,8 +95,7 @@ pub struct Script {
     transforms: Transforms,
     roles: Vec<Role>,
     sites: Vec<SiteText>,
-    /// Kept from one call to the next, since fresh memory costs more than filling it.
-    buffers: Vec<String>,
+    writer: PieceWriter,
     /// How many samples have been written.
     pub written: u64,
 }
@@ -101,14 +103,7 @@ pub struct Script {
 /// A frame of a site: the index counts from the innermost.
 type Step = (TraceFrame, usize);
 
-fn push_hex(out: &mut String, value: u64) {
-    let mut text = [b' '; 16];
-    let digits = (value | 1).ilog2() as usize / 4 + 1;
-    for (place, byte) in text.iter_mut().rev().take(digits).enumerate() {
-        *byte = b"0123456789abcdef"[(value >> (4 * place)) as usize & 15];
-    }
-    out.push_str(str::from_utf8(&text).unwrap_or_default());
-}
+const ADDRESS_WIDTH: usize = 16;
 
 impl Script {
     /// A writer that has written nothing.
@@ -120,7 +115,7 @@ impl Script {
             transforms,
             roles: Vec::new(),
             sites: Vec::new(),
-            buffers: Vec::new(),
+            writer: PieceWriter::default(),
             written: 0,
         }
     }
@@ -131,92 +126,62 @@ impl Script {
     }
 
     /// Writes the next traces. `profile` names at least their sites.
-    pub fn write(
-        &mut self,
-        out: &mut (dyn Write + Send),
-        profile: &Profile,
-        traces: &[Trace],
-    ) -> io::Result<()> {
-        let new = (self.sites.len()..profile.sites.len()).into_par_iter();
-        let new: Vec<_> = new.map(|site| self.site_text(profile, SiteId(site as u32))).collect();
-        self.sites.extend(new);
+    pub fn write(&mut self, out: &mut dyn Write, profile: &Profile, traces: &[Trace]) -> io::Result<()> {
+        self.sites.resize_with(profile.sites.len(), SiteText::default);
         if !self.transforms.are_empty() {
             self.transforms.extend_roles(profile, &mut self.roles);
         }
-
-        // Pieces are small enough to stay in the cache between being formatted and being written.
         let pieces: Vec<_> =
             traces.iter().flat_map(|trace| split(trace).map(move |samples| (trace, samples))).collect();
-        let mut buffers = std::mem::take(&mut self.buffers);
-        let at_once = 4 * rayon::current_num_threads();
-        buffers.resize(2 * at_once, String::new());
-        let (mut filling, mut filled) = buffers.split_at_mut(at_once);
-        let mut written = 0;
-        for pieces in pieces.chunks(at_once).chain([&[][..]]) {
-            let format = |(text, (trace, samples)): (&mut String, &(&Trace, &[TraceSample]))| {
-                self.push_samples(text, profile, trace, samples)
-            };
-            let drain = |text: &mut String| out.write_all(text.as_bytes()).map(|()| text.clear());
-            let (result, count) = rayon::join(
-                || filled.iter_mut().try_for_each(drain),
-                || filling.par_iter_mut().zip(pieces).with_max_len(1).map(format).sum::<u64>(),
-            );
-            result?;
-            written += count;
-            std::mem::swap(&mut filling, &mut filled);
-        }
-        (self.buffers, self.written) = (buffers, self.written + written);
+        let (mut writer, written) = (std::mem::take(&mut self.writer), AtomicU64::new(self.written));
+        writer.write(out, &pieces, |text, (trace, samples)| {
+            written.fetch_add(self.push_samples(text, profile, trace, samples), Ordering::Relaxed);
+        })?;
+        (self.writer, self.written) = (writer, written.into_inner());
         Ok(())
     }
 
-    fn symbol(&self, profile: &Profile, site: SiteId, depth: usize, offset: Option<u32>) -> String {
+    fn push_symbol(out: &mut String, profile: &Profile, site: SiteId, depth: usize, past: Option<u32>) {
         let function = &profile[profile.frames_of(site)[depth].function];
-        match (function.kind, offset) {
-            (FunctionKind::Address, _) => "[unknown]".into(),
-            (_, Some(past)) => format!(
-                "{}+{:#x}",
-                printable(&function.label),
-                profile[site].symbol_offset.wrapping_add(past)
-            ),
-            (_, None) => printable(&function.label).into(),
+        if function.kind == FunctionKind::Address {
+            return out.push_str("[unknown]");
+        }
+        out.push_str(&printable(&function.label));
+        if let Some(past) = past {
+            out.push_str("+0x");
+            push_hex(out, profile[site].symbol_offset.wrapping_add(past).into(), 0);
         }
     }
 
-    fn site_text(&self, profile: &Profile, id: SiteId) -> SiteText {
-        let (site, frames) = (&profile[id], profile.frames_of(id));
-        let line = |depth: usize, past: u32| {
-            let mut text = String::new();
-            if self.has(Field::Sym) {
-                text =
-                    format!(" {}", self.symbol(profile, id, depth, self.has(Field::Symoff).then_some(past)));
-            }
-            let path = printable(&profile[site.module].path);
-            match depth {
-                0 if self.has(Field::Dsoff) => {
-                    push(&mut text, format_args!(" ({path}+{:#x})", site.offset.wrapping_add(past.into())))
-                }
-                0 if self.has(Field::Dso) => push(&mut text, format_args!(" ({path})")),
-                _ => {}
-            }
-            if let Some(line) = frames[depth].line.filter(|_| self.has(Field::Srcline)) {
-                let file = &profile[line.file];
-                let name = if self.layout.full_paths {
-                    &file.path
-                } else {
-                    file.path.rsplit('/').next().unwrap_or_default()
-                };
-                push(&mut text, format_args!("\n  {}:{}", printable(name), line.number));
-            }
-            (text + if depth > 0 { " (inlined)\n" } else { "\n" }).into()
-        };
-        SiteText {
-            lines: [0, 1].map(|past| (0..frames.len()).rev().map(|depth| line(depth, past)).collect()),
+    /// What follows the address of a site's frame. `past` is 1 for a recorded return address.
+    fn line(&self, profile: &Profile, id: SiteId, depth: usize, past: u32) -> Box<str> {
+        let (site, mut text) = (&profile[id], String::with_capacity(128));
+        if self.has(Field::Sym) {
+            text.push(' ');
+            Self::push_symbol(&mut text, profile, id, depth, self.has(Field::Symoff).then_some(past));
         }
+        if depth == 0 && (self.has(Field::Dso) || self.has(Field::Dsoff)) {
+            text.extend([" (", &printable(&profile[site.module].path)]);
+            if self.has(Field::Dsoff) {
+                push(&mut text, format_args!("+{:#x}", site.offset.wrapping_add(past.into())));
+            }
+            text.push(')');
+        }
+        if let Some(line) = profile.frames_of(id)[depth].line.filter(|_| self.has(Field::Srcline)) {
+            let path = &profile[line.file].path;
+            let name =
+                if self.layout.full_paths { path } else { path.rsplit('/').next().unwrap_or_default() };
+            push(&mut text, format_args!("\n  {}:{}", printable(name), line.number));
+        }
+        (text + if depth > 0 { " (inlined)\n" } else { "\n" }).into()
     }
 
     #[inline]
-    fn lines(&self, frame: &TraceFrame) -> &[Box<str>] {
-        &self.sites[frame.site.index()].lines[usize::from(frame.is_past)]
+    fn lines(&self, profile: &Profile, frame: &TraceFrame) -> &[Box<str>] {
+        self.sites[frame.site.index()].lines[usize::from(frame.is_past)].get_or_init(|| {
+            let depths = (0..profile.frames_of(frame.site).len()).rev();
+            depths.map(|depth| self.line(profile, frame.site, depth, frame.is_past.into())).collect()
+        })
     }
 
     /// The frames that the transforms leave of a stack, leaf first, unless they hide the sample.
@@ -227,7 +192,7 @@ impl Script {
         let mut steps = frames
             .iter()
             .rev()
-            .flat_map(|&frame| (0..self.lines(&frame).len()).rev().map(move |at| (frame, at)))
+            .flat_map(|&frame| (0..self.lines(profile, &frame).len()).rev().map(move |at| (frame, at)))
             .collect();
         let describe = |&(frame, at): &Step| {
             let frames = profile.frames_of(frame.site);
@@ -257,24 +222,24 @@ impl Script {
             self.push_head(out, profile, sample, shows_stack, event_width);
             let mut push_frame = |frame: &TraceFrame, line: &str| {
                 out.push('\t');
-                push_hex(out, frame.address);
+                push_hex(out, frame.address, ADDRESS_WIDTH);
                 out.push_str(line);
             };
             match (shows_stack, &steps) {
                 (true, Some(steps)) => {
-                    steps.iter().for_each(|(frame, at)| push_frame(frame, &self.lines(frame)[*at]))
+                    steps.iter().for_each(|(frame, at)| push_frame(frame, &self.lines(profile, frame)[*at]))
                 }
                 (true, None) => {
                     // perf prints the chain as it was recorded, without a sampled address that is not in it.
                     for frame in
                         &frames[usize::from(profile[frames[0].site].is_detached && frames.len() > 1)..]
                     {
-                        self.lines(frame).iter().for_each(|line| push_frame(frame, line));
+                        self.lines(profile, frame).iter().for_each(|line| push_frame(frame, line));
                     }
                 }
                 (false, _) if self.has(Field::Ip) => {
                     // The function that holds the instruction, of the frames that are left. In SML, the innermost.
-                    let host = |frame: &TraceFrame| match self.lines(frame).len() - 1 {
+                    let host = |frame: &TraceFrame| match self.lines(profile, frame).len() - 1 {
                         1.. if profile[profile.host_of(frame.site)].is_sml => (*frame, 0),
                         outermost => (*frame, outermost),
                     };
@@ -283,8 +248,8 @@ impl Script {
                     };
                     if let Some((frame, at)) = steps.as_ref().map_or(Some(host(&frames[0])), left) {
                         out.push(' ');
-                        push_hex(out, frame.address);
-                        out.push_str(self.lines(&frame)[at].trim_end_matches('\n'));
+                        push_hex(out, frame.address, ADDRESS_WIDTH);
+                        out.push_str(self.lines(profile, &frame)[at].trim_end_matches('\n'));
                     }
                 }
                 (false, _) => {}
@@ -311,21 +276,21 @@ impl Script {
         }
         match (self.has(Field::Pid), self.has(Field::Tid)) {
             (true, true) => push(out, format_args!("{:7}/{:<7} ", thread.pid, thread.tid)),
-            (true, false) => push(out, format_args!("{:7} ", thread.pid)),
-            (false, true) => push(out, format_args!("{:7} ", thread.tid)),
+            (true, false) => push_decimal(out, thread.pid, 7, " "),
+            (false, true) => push_decimal(out, thread.tid, 7, " "),
             (false, false) => {}
         }
         if let Some(cpu) = sample.cpu.filter(|_| self.has(Field::Cpu)) {
             push(out, format_args!("[{cpu:03}] "));
         }
-        let (whole, part) = (sample.time / 1_000_000_000, sample.time % 1_000_000_000);
-        match (self.has(Field::Time), self.layout.nanoseconds) {
-            (true, true) => push(out, format_args!("{whole:5}.{part:09}: ")),
-            (true, false) => push(out, format_args!("{whole:5}.{:06}: ", part / 1000)),
-            (false, _) => {}
+        if self.has(Field::Time) {
+            push_decimal(out, sample.time / 1_000_000_000, 5, ".");
+            let (digits, unit) = if self.layout.nanoseconds { (9, 1) } else { (6, 1000) };
+            push_zero_padded(out, sample.time % 1_000_000_000 / unit, digits);
+            out.push_str(": ");
         }
         if self.has(Field::Period) {
-            push(out, format_args!("{:10} ", sample.period));
+            push_decimal(out, sample.period, 10, " ");
         }
         if self.has(Field::Event) {
             let name = &profile.events[usize::from(sample.event)].name;
@@ -333,7 +298,7 @@ impl Script {
             out.extend([&*printable(name), ": "]);
         }
         if self.has(Field::Addr) {
-            push_hex(out, sample.data_address);
+            push_hex(out, sample.data_address, ADDRESS_WIDTH);
         }
         if shows_stack {
             out.push('\n');
@@ -347,7 +312,7 @@ impl Script {
             for end in [from, to] {
                 match by_address {
                     true => push(out, format_args!("{:#x}", end.address)),
-                    false => out.push_str(&self.symbol(profile, end.site, 0, Some(0))),
+                    false => Self::push_symbol(out, profile, end.site, 0, Some(0)),
                 }
                 if self.has(Field::Dso) {
                     out.extend([" (", &printable(&profile[profile[end.site].module].path), ")"]);

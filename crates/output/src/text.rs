@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use perfread_profile::{Event, FunctionKind, Level, Line, Node, Profile};
+use perfread_profile::{Event, FunctionKind, Level, Line, Node, Profile, hex_digits};
 
 /// Whether a character can move the cursor, start an escape sequence or reorder the text around it.
 fn is_unsafe(letter: char) -> bool {
@@ -45,13 +45,39 @@ pub(crate) fn push_spaces(out: &mut String, mut count: usize) {
     }
 }
 
+/// `number`, right-aligned in `width`, and then `unit`. It takes a fifth of the time of `format!`.
+#[inline]
+pub(crate) fn push_decimal(out: &mut String, number: impl itoa::Integer, width: usize, unit: &str) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(number);
+    push_spaces(out, width.saturating_sub(digits.len()));
+    out.extend([digits, unit]);
+}
+
+/// The last `digits` decimal digits of `number`, at most 18.
+#[inline]
+pub(crate) fn push_zero_padded(out: &mut String, number: u64, digits: u32) {
+    let one = 10_u64.pow(digits);
+    out.push_str(&itoa::Buffer::new().format(one + number % one)[1..]);
+}
+
+/// `number` in hexadecimal, right-aligned in `width`, which is at most 16.
+#[inline]
+pub(crate) fn push_hex(out: &mut String, number: u64, width: usize) {
+    let (mut text, count) = (hex_digits(number), (number | 1).ilog2() as usize / 4 + 1);
+    text[..16 - count].fill(b' ');
+    out.push_str(str::from_utf8(&text[16 - count.max(width)..]).unwrap_or_default());
+}
+
 /// A percentage with two decimals, as C's `%.2f%%` rounds it, right-aligned in `width`.
 pub(crate) fn push_percent(out: &mut String, percent: f64, width: usize) {
     let scaled = percent * 100.0;
     // Exact decimal conversion is slow, and only a value near a tie needs it.
     if (0.0..1e6).contains(&scaled) && (scaled.fract() - 0.5).abs() > 1e-6 {
         let hundredths = (scaled + 0.5) as u32;
-        push(out, format_args!("{:1$}.{2:02}%", hundredths / 100, width.saturating_sub(4), hundredths % 100));
+        push_decimal(out, hundredths / 100, width.saturating_sub(4), ".");
+        push_zero_padded(out, hundredths.into(), 2);
+        out.push('%');
     } else {
         push(out, format_args!("{percent:0$.2}%", width.saturating_sub(1)));
     }

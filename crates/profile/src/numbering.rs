@@ -45,6 +45,11 @@ impl<T: Clone + Eq + Hash> IndexedNumbering<T> {
         }
     }
 
+    /// Every number: those of first values in the order of their indexes, and then the others.
+    pub fn numbers_by_index(&self) -> impl Iterator<Item = u32> {
+        self.firsts.iter().filter(|&&first| first != u32::MAX).chain(self.others.values()).copied()
+    }
+
     /// The number of `value`. Equal values must come with equal indexes; those out of range are hashed.
     #[inline]
     pub fn number(&mut self, index: usize, value: T) -> u32 {

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use perfread_output::report::{Column, Layout, sorted_table};
 use perfread_profile::{
-    CallTree, Cell, FunctionId, Key, Node, Order, Profile, Query, SiteId, Table, TableOptions, Thread, View,
-    Weight,
+    CallTree, Cell, FunctionId, Key, Node, Order, Profile, Query, SiteId, Table, TableOptions, Thread,
+    Threshold, View, Weight,
 };
 use ratatui::layout::Rect;
 
@@ -342,8 +342,12 @@ impl<'p> App<'p> {
                 self.flame.insert(Flame::new(view, tree)).reveal(view, tree, &path.unwrap_or_default());
             }
             Screen::Callers => {
-                let heaviest =
-                    || view.roots(tree, &tree.groups, Order::Callee).first().map(|root| root.node.function);
+                let heaviest = || {
+                    view.roots(tree, &tree.groups, Order::Callee, Threshold::NONE)
+                        .0
+                        .first()
+                        .map(|root| root.node.function)
+                };
                 let around = |centre: FunctionId| {
                     view.neighbours_where(tree, view.query.by_line, |function| function == centre).pop()
                 };

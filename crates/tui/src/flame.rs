@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use perfread_profile::{Branch, CallTree, LeafSet, Node, Order, View};
+use perfread_profile::{Branch, CallTree, LeafSet, Node, Order, Threshold, View};
 
 pub struct Frame {
     pub branch: Branch,
@@ -33,7 +33,7 @@ pub struct Flame {
 
 impl Flame {
     pub fn new(view: &View, tree: &CallTree) -> Self {
-        let roots = view.roots(tree, &tree.groups, Order::Caller).into_iter();
+        let roots = view.roots(tree, &tree.groups, Order::Caller, Threshold::NONE).0.into_iter();
         let frames: Vec<_> =
             roots.map(|branch| Frame { branch, parent: None, depth: 0, children: None }).collect();
         Self { roots: 0..frames.len(), frames, zoom: None, selected: 0, top: 0, placed: Vec::new() }
@@ -44,7 +44,7 @@ impl Flame {
             return children.clone();
         }
         let (start, depth) = (self.frames.len(), self.frames[parent].depth + 1);
-        let branches = view.open(tree, &LeafSet::default(), &self.frames[parent].branch);
+        let branches = view.open(tree, &LeafSet::default(), &self.frames[parent].branch, Threshold::NONE).0;
         self.frames.extend(branches.into_iter().map(|branch| Frame {
             branch,
             parent: Some(parent),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use perfread_profile::{Branch, CallTree, LeafSet, Node, Order, Table, View, Weight};
+use perfread_profile::{Branch, CallTree, LeafSet, Node, Order, Table, Threshold, View, Weight};
 
 /// Opening everything stops here, as perf's graphs do.
 const THRESHOLD_PERCENT: f64 = 0.5;
@@ -89,7 +89,7 @@ impl Source<'_> {
     fn children(&self, item: &Item, least: u64) -> Vec<Item> {
         match (&item.subject, self.table) {
             (Subject::Branch(branch, own, _), _) => {
-                self.items(Some(item), self.view.open(self.tree, own, branch), own, least)
+                self.items(Some(item), self.view.open(self.tree, own, branch, Threshold::NONE).0, own, least)
             }
             (&Subject::Row(row), Some(table)) => {
                 let roots = self.view.row_roots(self.tree, table, vec![row], self.order);
@@ -147,7 +147,7 @@ impl Outline {
     }
 
     pub fn of_tree(source: Source) -> Self {
-        let roots = source.view.roots(source.tree, &source.tree.groups, source.order);
+        let roots = source.view.roots(source.tree, &source.tree.groups, source.order, Threshold::NONE).0;
         Self::new(source.items(None, roots, &Rc::default(), 0).into_iter().rev().collect())
     }
 

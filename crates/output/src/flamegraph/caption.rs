@@ -81,15 +81,12 @@ pub(super) fn lines(
         if !event.has_stacks {
             gaps.push(format!("The samples{whose} were recorded without callers."));
         }
-        let roots = view.roots(tree, &tree.groups, Order::Caller);
         for (marker, what) in [
             (FunctionId::TRUNCATED, "Truncated stacks"),
             (FunctionId::STACK_SWITCH, "Stacks cut at a stack switch"),
         ] {
-            let cut = roots.iter().find(|root| root.node.function == marker);
-            gaps.extend(
-                cut.map(|cut| format!("{what} hold {}{whose}.", percent(cut.total.percent_of(whole)))),
-            );
+            let cut = Some(view.starting_with(tree, marker)).filter(|cut| *cut != Weight::default());
+            gaps.extend(cut.map(|cut| format!("{what} hold {}{whose}.", percent(cut.percent_of(whole)))));
         }
     }
     if options.order == Order::Callee {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use perfread_profile::{Branch, CallTree, Group, Key, LeafSet, Node, Order, Shift, View, Weight};
+use perfread_profile::{Branch, CallTree, Group, Key, LeafSet, Node, Order, Shift, Threshold, View, Weight};
 
 use super::Options;
 
@@ -80,9 +80,16 @@ impl Stacks {
         }
     }
 
-    /// The children of the frame at `depth`, heaviest first.
-    fn open(self, view: &View, tree: &CallTree, depth: usize, order: Order) -> Vec<(Subject, Self)> {
-        let branches = match (self, view.query.keys.get(depth)) {
+    /// The children of the frame at `depth`, heaviest first, and the weight of those left out.
+    fn open(
+        self,
+        view: &View,
+        tree: &CallTree,
+        depth: usize,
+        order: Order,
+        threshold: Threshold,
+    ) -> (Vec<(Subject, Self)>, Weight) {
+        let (branches, all) = match (self, view.query.keys.get(depth)) {
             (Self::Groups(mut groups), Some(&key)) => {
                 groups.sort_by_key(|group| view.cell(key, group.values[depth]));
                 let alike = groups.chunk_by(|a, b| a.values[depth] == b.values[depth]);
@@ -90,12 +97,16 @@ impl Stacks {
                     .map(|it| (Subject::Group(key, it[0].values[depth]), Self::Groups(it.to_vec())))
                     .collect();
                 children.sort_by_cached_key(|(_, stacks)| Reverse(stacks.weight().period));
-                return children;
+                return (children, Weight::default());
             }
-            (Self::Groups(groups), None) => view.roots(tree, &groups, order),
-            (Self::Branch(branch), _) => view.open(tree, &LeafSet::default(), &branch),
+            (Self::Groups(groups), None) => view.roots(tree, &groups, order, threshold),
+            (Self::Branch(branch), _) => view.open(tree, &LeafSet::default(), &branch, threshold),
         };
-        branches.into_iter().map(|branch| (Subject::Code(branch.node), Self::Branch(branch))).collect()
+        let left_out = all - branches.iter().map(|branch| branch.total).sum();
+        (
+            branches.into_iter().map(|branch| (Subject::Code(branch.node), Self::Branch(branch))).collect(),
+            left_out,
+        )
     }
 }
 
@@ -106,28 +117,32 @@ pub(super) fn parts<'t>(
     base: Option<&'t CallTree>,
     options: &Options,
 ) -> Vec<Part<'t>> {
-    let down_to = |min_width| parts_down_to(min_width, view, tree, base, options);
+    let down_to = |min_width, most_frames| parts_down_to(min_width, most_frames, view, tree, base, options);
     let is_small =
         |parts: &Vec<Part>| parts.iter().map(|part| part.frames.len()).sum::<usize>() <= MOST_FINE_FRAMES;
-    match options.min_width {
-        Some(min_width) => down_to(min_width),
-        None => FINE_WIDTHS.into_iter().map(down_to).find(is_small).unwrap_or_else(|| down_to(1.0)),
-    }
+    let fine_widths = FINE_WIDTHS.into_iter().filter(|_| options.min_width.is_none());
+    let fine = fine_widths.filter_map(|min_width| down_to(min_width, MOST_FINE_FRAMES)).find(is_small);
+    fine.or_else(|| down_to(options.min_width.unwrap_or(1.0), usize::MAX)).unwrap_or_default()
 }
 
+/// Gives up once `tree` alone has more than `most_frames`.
 fn parts_down_to<'t>(
     min_width: f64,
+    most_frames: usize,
     view: &View,
     tree: &'t CallTree,
     base: Option<&'t CallTree>,
     options: &Options,
-) -> Vec<Part<'t>> {
+) -> Option<Vec<Part<'t>>> {
     let trees = [base.unwrap_or(tree), tree];
     let wholes = trees.map(|tree| view.whole(tree));
     let shown = trees.map(|tree| tree.shown().percent_of(view.whole(tree)));
     let least_percent = shown[OLD].max(shown[NEW]) * min_width / options.inner_width();
     let is_wide =
         |side: usize, weight: Weight| weight.period > 0 && weight.percent_of(wholes[side]) >= least_percent;
+    // What is narrow on one side can be wide on the other.
+    let threshold =
+        Threshold::percent_of(wholes[NEW], if base.is_some() { 0.0 } else { least_percent / 2.0 });
     let weigh = |stacks: &[Option<Stacks>; 2]| {
         stacks.each_ref().map(|stacks| stacks.as_ref().map_or(Weight::default(), Stacks::weight))
     };
@@ -137,6 +152,9 @@ fn parts_down_to<'t>(
     let tops = [base, Some(tree)].map(|tree| tree.map(|tree| Stacks::Groups(tree.groups.clone())));
     let mut pending = vec![(Subject::All, 0, tops)];
     while let Some((subject, depth, stacks)) = pending.pop() {
+        if frames[NEW].len() > most_frames {
+            return None;
+        }
         let sides = weigh(&stacks);
         let mut children: Vec<(Subject, [Option<Stacks>; 2])> = Vec::new();
         let mut positions = HashMap::default();
@@ -146,8 +164,8 @@ fn parts_down_to<'t>(
                 Stacks::Branch(branch) => (branch.is_inlined, view.self_of(trees[side], branch)),
                 Stacks::Groups(_) => (false, Weight::default()),
             };
-            let mut pruned = Weight::default();
-            for (subject, child) in stacks.open(view, trees[side], depth, options.order) {
+            let (opened, mut pruned) = stacks.open(view, trees[side], depth, options.order, threshold);
+            for (subject, child) in opened {
                 if !is_wide(side, child.weight()) {
                     pruned += child.weight();
                 }
@@ -182,7 +200,7 @@ fn parts_down_to<'t>(
         frames: with_narrow(frames, |weight| is_wide(side, weight)),
     };
     let parts = [part(NEW, new), part(OLD, vanished(old))].into_iter();
-    parts.filter(|part| part.frames.first().is_some_and(|root| root.weight.period > 0)).collect()
+    Some(parts.filter(|part| part.frames.first().is_some_and(|root| root.weight.period > 0)).collect())
 }
 
 /// The frames that the new side lacks, and their callers, narrowed to just those.

@@ -8,7 +8,6 @@ mod section;
 use std::io::{self, Write};
 
 use perfread_profile::{Key, Row, TableOptions, View, Weight};
-use rayon::prelude::*;
 
 use columns::Grid;
 pub(crate) use columns::push_key;
@@ -18,11 +17,10 @@ pub use hierarchy::write_hierarchy;
 use section::Section;
 pub use section::sorted_table;
 
+use crate::pieces::PieceWriter;
 use crate::text::{printable, push};
 
-/// Rows are formatted in parallel, this many at a time, and the text of all is never in memory at once.
-const ROWS_PER_PIECE: usize = 32;
-const PIECES_AT_ONCE: usize = 16;
+const LINES_PER_PIECE: usize = 256;
 
 /// How a report looks.
 #[derive(Clone, Debug, Default)]
@@ -95,6 +93,16 @@ pub(crate) fn totals(subject: &str, total: Weight, layout: &Layout) -> String {
     )
 }
 
+/// Runs of rows that have about as many lines each.
+fn split(rows: &[Row]) -> Vec<&[Row]> {
+    let mut lines = 0;
+    let is_last = |row: &Row| {
+        lines = if lines >= LINES_PER_PIECE { 0 } else { lines } + 1 + row.graph.len();
+        lines >= LINES_PER_PIECE
+    };
+    rows.split_inclusive(is_last).collect()
+}
+
 /// Writes a table for each event or group of events.
 pub fn write(out: &mut dyn Write, view: &View, layout: &Layout) -> io::Result<()> {
     out.write_all(preamble(view, layout).as_bytes())?;
@@ -102,19 +110,13 @@ pub fn write(out: &mut dyn Write, view: &View, layout: &Layout) -> io::Result<()
         let grid = Grid::new(view, layout, &layout.columns, &section);
         out.write_all(totals(&section.subject, section.totals.iter().copied().sum(), layout).as_bytes())?;
         out.write_all(grid.headings().as_bytes())?;
-        for rows in section.rows.chunks(ROWS_PER_PIECE * PIECES_AT_ONCE) {
-            let format = |rows: &[Row]| {
-                let mut text = String::new();
-                for row in rows {
-                    grid.push_row(&mut text, row);
-                    text.push('\n');
-                    graph::push(&mut text, view, layout, row, section.totals[0]);
-                }
-                text
-            };
-            let pieces: Vec<_> = rows.par_chunks(ROWS_PER_PIECE).map(format).collect();
-            pieces.iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?;
-        }
+        PieceWriter::default().write(out, &split(&section.rows), |text, rows| {
+            for row in *rows {
+                grid.push_row(text, row);
+                text.push('\n');
+                graph::push(text, view, layout, row, section.totals[0]);
+            }
+        })?;
         out.write_all(b"\n\n")?;
     }
     Ok(())

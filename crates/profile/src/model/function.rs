@@ -79,6 +79,14 @@ impl FunctionId {
     pub const HIDDEN: Self = Self(2);
 }
 
+/// All 16 hexadecimal digits of `number`. Reports can have a hundred thousand addresses, and `format!` is slow.
+#[inline]
+pub fn hex_digits(number: u64) -> [u8; 16] {
+    let pairs = number.to_be_bytes().map(|byte| [byte >> 4, byte & 15]);
+    std::array::from_fn(|place| pairs.as_flattened()[place])
+        .map(|digit| digit + if digit < 10 { b'0' } else { b'a' - 10 })
+}
+
 impl Function {
     /// The functions that every profile starts with.
     pub(super) fn markers() -> [Self; 3] {
@@ -95,7 +103,7 @@ impl Function {
         let label = match (kind, offset) {
             (FunctionKind::Range, _) => format!("{module_name}+{offset:#x}"),
             (_, 0) => "0".repeat(16),
-            _ => format!("0x{offset:016x}"),
+            _ => ["0x", str::from_utf8(&hex_digits(offset)).unwrap_or_default()].concat(),
         };
         Self { kind, label, ..Self::default() }
     }

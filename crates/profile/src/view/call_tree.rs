@@ -2,17 +2,13 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::frames::Frames;
 use super::keys::KeyValues;
+use super::piece::{Piece, Room};
 use crate::model::{Sample, Weight};
-use crate::prefix_tree::{PrefixNode, PrefixTree};
-
-/// The node at which some samples' stack ends.
-#[derive(Clone, Copy)]
-pub(super) struct Ending<'a> {
-    pub node: u32,
-    pub sample: &'a Sample,
-}
+use crate::prefix_tree::PrefixTree;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct TreeNode {
@@ -36,7 +32,7 @@ pub struct Group {
 }
 
 /// A node at which stacks end.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Leaf {
     pub node: u32,
     /// The node that their Self belongs to: the nearest one that is not inlined.
@@ -44,6 +40,8 @@ pub(super) struct Leaf {
 }
 
 /// The shown samples of one event.
+///
+/// Threads build it in pieces, so unless the query keeps samples, one stack may be in it more than once.
 pub struct CallTree {
     /// The index of the event in the profile.
     pub event: usize,
@@ -58,71 +56,53 @@ pub struct CallTree {
     pub(super) leaves: Vec<Leaf>,
     /// The weight before each leaf, and then of all.
     running: Vec<Weight>,
+    /// The group and the nodes of each piece, in order. Each is whole subtrees, which one thread can read alone.
+    pub(super) pieces: Vec<(u32, Range<u32>)>,
 }
 
 impl CallTree {
     pub(super) fn new(
         event: usize,
         counted: Weight,
-        groups: Vec<KeyValues>,
-        unordered: Vec<PrefixNode>,
-        endings: Vec<Ending>,
+        groups: Vec<(KeyValues, Vec<Piece>)>,
         frames: &Frames,
         keeps_samples: bool,
     ) -> Self {
-        // Parents come before children, so one pass backwards gives sizes and one forwards gives places.
-        let mut sizes = vec![1_u32; unordered.len()];
-        for (index, node) in
-            unordered.iter().enumerate().rev().filter(|(_, node)| node.parent != PrefixTree::ROOT)
-        {
-            sizes[node.parent as usize] += sizes[index];
+        fn blank<T: Clone + Default + Send>(count: usize) -> Vec<T> {
+            rayon::iter::repeat_n(T::default(), count).with_min_len(1 << 14).collect()
         }
-        let count = unordered.len() as u32;
-        let mut nodes = vec![TreeNode { end: count + 1, ..TreeNode::default() }; unordered.len() + 1];
-        let mut places = Vec::with_capacity(unordered.len());
-        let mut next_top = 0;
-        // A size is needed only until its node is placed; from then on the slot holds its next child's place.
-        let mut next_child = sizes;
-        for (index, node) in unordered.into_iter().enumerate() {
-            let size = next_child[index];
-            let next = next_child.get_mut(node.parent as usize).unwrap_or(&mut next_top);
-            let place = std::mem::replace(next, *next + size);
-            next_child[index] = place + 1;
-            let parent = places.get(node.parent as usize).copied().unwrap_or(PrefixTree::ROOT);
-            nodes[place as usize] =
-                TreeNode { frame: node.label, parent, end: place + size, leaves_before: 0 };
-            places.push(place);
-        }
-        drop(next_child);
+        let pieces = || groups.iter().flat_map(|(_, pieces)| pieces);
+        let node_count = groups.len() + pieces().map(Piece::node_count).sum::<usize>();
+        let leaf_count = pieces().map(|piece| piece.leaf_count).sum();
+        let (nodes, leaves, running) = (blank(node_count + 1), blank(leaf_count), blank(leaf_count + 1));
+        let (samples, pieces) = Default::default();
+        let mut tree = Self { event, counted, groups: Vec::new(), samples, nodes, leaves, running, pieces };
+        tree.nodes[node_count] =
+            TreeNode { end: node_count as u32 + 1, leaves_before: leaf_count as u32, ..TreeNode::default() };
 
-        for ending in &endings {
-            nodes[places[ending.node as usize] as usize].leaves_before = 1;
-        }
-        let mut leaves = Vec::new();
-        for index in 0..nodes.len() {
-            if std::mem::replace(&mut nodes[index].leaves_before, leaves.len() as u32) == 1 {
-                leaves.push(Leaf { node: index as u32, owner: owner(&nodes, index as u32, frames) });
+        let mut free = (&mut tree.nodes[..], &mut tree.leaves[..], &mut tree.running[1..]);
+        let (mut nodes_before, mut leaves_before, mut weight_before) = (0, 0, Weight::default());
+        let mut work = Vec::new();
+        for (group, (values, pieces)) in (0..).zip(groups) {
+            let (top, weight) = (nodes_before, pieces.iter().map(|piece| piece.weight).sum());
+            let end = top + 1 + pieces.iter().map(Piece::node_count).sum::<usize>() as u32;
+            take(&mut free.0, 1)[0] = TreeNode { frame: group, parent: PrefixTree::ROOT, end, leaves_before };
+            tree.groups.push(Group { values, weight, node: top });
+            nodes_before += 1;
+            for piece in pieces {
+                let (nodes, leaves) =
+                    (take(&mut free.0, piece.node_count()), take(&mut free.1, piece.leaf_count));
+                let running = take(&mut free.2, piece.leaf_count);
+                let room = Room { top, nodes, nodes_before, leaves, leaves_before, running, weight_before };
+                nodes_before += piece.node_count() as u32;
+                leaves_before += piece.leaf_count as u32;
+                weight_before += piece.weight;
+                tree.pieces.push((group, room.nodes_before..nodes_before));
+                work.push((piece, room));
             }
         }
-        let mut running = vec![Weight::default(); leaves.len() + 1];
-        let kept = endings.iter().take_while(|_| keeps_samples);
-        let samples = kept.map(|ending| (*ending.sample, places[ending.node as usize])).collect();
-        for ending in endings {
-            running[nodes[places[ending.node as usize] as usize].leaves_before as usize + 1] +=
-                ending.sample.weight;
-        }
-        for index in 1..running.len() {
-            running[index] = running[index] + running[index - 1];
-        }
-
-        let mut tree = Self { event, counted, groups: Vec::new(), samples, nodes, leaves, running };
-        let tops =
-            std::iter::successors(Some(0), |&top: &u32| tree.nodes.get(top as usize).map(|node| node.end));
-        tree.groups = groups
-            .into_iter()
-            .zip(tops)
-            .map(|(values, node)| Group { values, weight: tree.total(node), node })
-            .collect();
+        let lay_out = |(piece, room): (Piece, Room)| piece.lay_out(room, frames, keeps_samples);
+        tree.samples = work.into_par_iter().with_max_len(1).flat_map_iter(lay_out).collect();
         tree
     }
 
@@ -134,8 +114,14 @@ impl CallTree {
     /// The leaves in the subtree of `node`.
     #[inline]
     pub(super) fn leaves_below(&self, node: u32) -> Range<usize> {
-        let node = &self.nodes[node as usize];
-        node.leaves_before as usize..self.nodes[node.end as usize].leaves_before as usize
+        self.leaves_among(&(node..self.nodes[node as usize].end))
+    }
+
+    /// The leaves among some nodes.
+    #[inline]
+    pub(super) fn leaves_among(&self, nodes: &Range<u32>) -> Range<usize> {
+        let leaves_before = |node: u32| self.nodes[node as usize].leaves_before as usize;
+        leaves_before(nodes.start)..leaves_before(nodes.end)
     }
 
     #[inline]
@@ -146,8 +132,7 @@ impl CallTree {
     /// The weight of the stacks that end at `node`.
     #[inline]
     pub(super) fn ending_at(&self, node: u32) -> Weight {
-        let leaves_before = |node: u32| self.nodes[node as usize].leaves_before as usize;
-        self.weight_of(leaves_before(node)..leaves_before(node + 1))
+        self.weight_of(self.leaves_among(&(node..node + 1)))
     }
 
     #[inline]
@@ -181,7 +166,8 @@ impl CallTree {
     /// The caller of `node`, unless it is the outermost frame.
     #[inline]
     pub(super) fn caller(&self, node: u32) -> Option<u32> {
-        caller(&self.nodes, node)
+        Some(self.nodes[node as usize].parent)
+            .filter(|&parent| self.nodes[parent as usize].parent != PrefixTree::ROOT)
     }
 
     /// The nodes of a group that stand for frames.
@@ -190,16 +176,6 @@ impl CallTree {
     }
 }
 
-#[inline]
-fn caller(nodes: &[TreeNode], node: u32) -> Option<u32> {
-    Some(nodes[node as usize].parent).filter(|&parent| nodes[parent as usize].parent != PrefixTree::ROOT)
-}
-
-fn owner(nodes: &[TreeNode], mut node: u32, frames: &Frames) -> u32 {
-    while frames.yields_self(nodes[node as usize].frame)
-        && let Some(caller) = caller(nodes, node)
-    {
-        node = caller;
-    }
-    node
+fn take<'t, T>(free: &mut &'t mut [T], count: usize) -> &'t mut [T] {
+    free.split_off_mut(..count).expect("the pieces were counted")
 }

@@ -55,10 +55,19 @@ impl Frames {
         let mut frames = IndexedNumbering::new(2 * functions, functions + functions / 8);
         let plain =
             |function| Frame { function, row_function: function, line: None, offset: 0, is_inlined: false };
+        // Where most frames are just a function, they get its number, and later passes read the functions in order.
+        let are_plain = !has_lines && !by_place;
+        for function in (0..functions as u32).map(FunctionId).take_while(|_| are_plain) {
+            frames.number(2 * function.index(), plain(function));
+        }
         let hidden = frames.number(2 * FunctionId::HIDDEN.index(), plain(FunctionId::HIDDEN));
         let mut of_site_frame = vec![hidden; profile.frames.len()];
         for (index, site) in profile.sites.iter().enumerate() {
             let site_frames = profile.frames_of(SiteId(index as u32));
+            if let ([only], true) = (site_frames, are_plain) {
+                of_site_frame[site.frames.start as usize] = only.function.0;
+                continue;
+            }
             let has_places =
                 answering.as_ref().is_none_or(|all| site_frames.iter().any(|it| all[it.function.index()]));
             for (depth, frame) in site_frames.iter().enumerate() {

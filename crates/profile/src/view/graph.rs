@@ -1,86 +1,14 @@
-//! Merges parts of a call tree into a graph, top-down or bottom-up, opening only what is asked for.
-//!
-//! A [`Branch`] is a set of places in the tree that read alike. Nothing below a threshold is ever built.
+//! Graphs of a call tree, top-down or bottom-up: whole down to a threshold, or opened branch by branch.
 
 use std::cmp::Reverse;
-use std::ops::Range;
-
-use foldhash::HashMap;
 
 use super::View;
-use super::call_tree::{CallTree, Group};
+use super::call_tree::{CallTree, Group, TreeNode};
+use super::explorer::{Branch, Cursor, Explorer, LeafSet, Marked, Threshold};
 use super::frames::Node;
 use crate::model::{FunctionId, Weight};
+use crate::prefix_tree::PrefixTree;
 use crate::query::Order;
-
-/// Some leaves of a tree: a row's own samples, which its graph treats apart. Empty for a whole tree.
-#[derive(Default)]
-pub struct LeafSet {
-    /// In preorder.
-    pub(super) nodes: Vec<u32>,
-    running: Vec<Weight>,
-}
-
-impl LeafSet {
-    pub(super) fn push(&mut self, node: u32, weight: Weight) {
-        self.nodes.push(node);
-        self.running.push(self.running.last().copied().unwrap_or_default() + weight);
-    }
-
-    #[inline]
-    pub(super) fn weight_of(&self, range: &Range<u32>) -> Weight {
-        let before =
-            |index: u32| index.checked_sub(1).map_or(Weight::default(), |last| self.running[last as usize]);
-        if range.is_empty() { Weight::default() } else { before(range.end) - before(range.start) }
-    }
-
-    /// The part of `within` that lies in the subtree of `node`.
-    #[inline]
-    pub(super) fn below(&self, tree: &CallTree, node: u32, within: &Range<u32>) -> Range<u32> {
-        if within.is_empty() {
-            return within.clone();
-        }
-        let candidates = &self.nodes[within.start as usize..within.end as usize];
-        let end = tree.nodes[node as usize].end;
-        let first = candidates.partition_point(|&leaf| leaf < node);
-        let count = candidates[first..].partition_point(|&leaf| leaf < end);
-        within.start + first as u32..within.start + (first + count) as u32
-    }
-
-    pub(super) fn all(&self) -> Range<u32> {
-        0..self.nodes.len() as u32
-    }
-}
-
-/// Which of the stacks through a node a cursor follows.
-#[derive(Clone)]
-pub(super) enum Follows {
-    /// Down, along all but these of the marked leaves.
-    AllBut(Range<u32>),
-    /// Down, to just these of the marked leaves.
-    Only(Range<u32>),
-    /// Up.
-    Callers,
-}
-
-#[derive(Clone)]
-pub(super) struct Cursor {
-    pub node: u32,
-    pub weight: Weight,
-    pub follows: Follows,
-}
-
-/// A node of a graph that can be opened.
-#[derive(Clone)]
-pub struct Branch {
-    /// What it stands for.
-    pub node: Node,
-    /// Whether the function is inlined in all its stacks.
-    pub is_inlined: bool,
-    /// The weight of the stacks through it.
-    pub total: Weight,
-    cursors: Vec<Cursor>,
-}
 
 /// A node of a finished graph.
 #[derive(Clone, Copy, Debug)]
@@ -104,154 +32,7 @@ pub struct GraphNode {
 /// Nodes in preorder, heavier siblings first.
 pub type Graph = Vec<GraphNode>;
 
-/// Which branches a graph leaves out.
-#[derive(Clone, Copy, Debug)]
-pub enum Threshold {
-    /// Those with a smaller period.
-    Period(u64),
-    /// Those below this percentage of what their siblings and they weigh together.
-    PercentOfSiblings(f64),
-}
-
-impl Threshold {
-    /// Leaves out what is below `percent` of `whole`.
-    pub fn percent_of(whole: Weight, percent: f64) -> Self {
-        Self::Period((whole.period as f64 * (percent / 100.0)) as u64)
-    }
-
-    pub(super) fn least(self, siblings: Weight) -> u64 {
-        match self {
-            Self::Period(least) => least,
-            Self::PercentOfSiblings(percent) => (siblings.period as f64 * (percent / 100.0)) as u64,
-        }
-    }
-}
-
-/// Opens branches of one tree.
-pub(super) struct Explorer<'a> {
-    view: &'a View<'a>,
-    tree: &'a CallTree,
-    marked: &'a LeafSet,
-    /// Scratch space: the next cursors with their slots, and for each slot its node and sums.
-    next: Vec<(u32, Cursor)>,
-    slots: Vec<Slot>,
-    slot_of_node: HashMap<u32, u32>,
-}
-
-struct Slot {
-    node: u32,
-    total: Weight,
-    is_inlined: bool,
-    cursors: usize,
-}
-
-/// Up to this many siblings are found faster by comparing than by hashing.
-const FEW_SIBLINGS: usize = 16;
-
-impl<'a> Explorer<'a> {
-    pub fn new(view: &'a View<'a>, tree: &'a CallTree, marked: &'a LeafSet) -> Self {
-        Self { view, tree, marked, next: Vec::new(), slots: Vec::new(), slot_of_node: HashMap::default() }
-    }
-
-    /// Adds a cursor to the siblings being gathered.
-    #[inline]
-    pub fn gather(&mut self, cursor: Cursor) {
-        if cursor.weight.samples == 0 && cursor.weight.period == 0 {
-            return;
-        }
-        let frames = &self.view.frames;
-        let frame = self.tree.nodes[cursor.node as usize].frame;
-        let (node, fresh) = (frames.node_index(frame), self.slots.len() as u32);
-        let index = match self.slots.iter().take(FEW_SIBLINGS).position(|slot| slot.node == node) {
-            Some(index) => index as u32,
-            None if self.slots.len() < FEW_SIBLINGS => fresh,
-            None => *self.slot_of_node.entry(node).or_insert(fresh),
-        };
-        if index == fresh {
-            self.slots.push(Slot { node, total: Weight::default(), is_inlined: true, cursors: 0 });
-        }
-        let slot = &mut self.slots[index as usize];
-        slot.total += cursor.weight;
-        slot.is_inlined &= frames.is_inlined(frame);
-        slot.cursors += 1;
-        self.next.push((index, cursor));
-    }
-
-    /// Gathers what follows a cursor.
-    #[inline]
-    pub fn advance(&mut self, cursor: &Cursor) {
-        let (tree, marked) = (self.tree, self.marked);
-        match &cursor.follows {
-            Follows::Callers => {
-                if let Some(node) = tree.caller(cursor.node) {
-                    self.gather(Cursor { node, ..cursor.clone() });
-                }
-            }
-            Follows::AllBut(range) => {
-                for node in tree.children(cursor.node) {
-                    let range = marked.below(tree, node, range);
-                    let weight = tree.total(node) - marked.weight_of(&range);
-                    self.gather(Cursor { node, weight, follows: Follows::AllBut(range) });
-                }
-            }
-            Follows::Only(range) => {
-                let (mut rest, mut node) = (range.clone(), cursor.node + 1);
-                while let Some(&leaf) = marked.nodes[..rest.end as usize].get(rest.start as usize) {
-                    if leaf == cursor.node {
-                        rest.start += 1;
-                        continue;
-                    }
-                    node = tree.sibling_holding(node, leaf);
-                    let range = marked.below(tree, node, &rest);
-                    rest.start = range.end;
-                    self.gather(Cursor {
-                        node,
-                        weight: marked.weight_of(&range),
-                        follows: Follows::Only(range),
-                    });
-                }
-            }
-        }
-    }
-
-    /// The gathered siblings that reach the threshold, heaviest first, and the weight of all.
-    pub fn take(&mut self, threshold: Threshold) -> (Vec<Branch>, Weight) {
-        let all: Weight = self.slots.iter().map(|slot| slot.total).sum();
-        let least = threshold.least(all);
-        let mut branches = Vec::new();
-        for slot in &mut self.slots {
-            let node = self.view.frames.nodes[slot.node as usize];
-            slot.node = u32::MAX;
-            if slot.total.period >= least {
-                slot.node = branches.len() as u32;
-                branches.push(Branch {
-                    node,
-                    is_inlined: slot.is_inlined,
-                    total: slot.total,
-                    cursors: Vec::with_capacity(slot.cursors),
-                });
-            }
-        }
-        for (slot, cursor) in self.next.drain(..) {
-            if let Some(branch) = branches.get_mut(self.slots[slot as usize].node as usize) {
-                branch.cursors.push(cursor);
-            }
-        }
-        self.slots.clear();
-        self.slot_of_node.clear();
-        let profile = self.view.profile;
-        branches.sort_unstable_by_key(|branch| {
-            let function = &profile[branch.node.function];
-            (Reverse(branch.total.period), &function.label, &profile[function.module].name, branch.node)
-        });
-        (branches, all)
-    }
-
-    fn open(&mut self, branch: &Branch, threshold: Threshold) -> (Vec<Branch>, Weight) {
-        branch.cursors.iter().for_each(|cursor| self.advance(cursor));
-        self.take(threshold)
-    }
-
+impl Explorer<'_> {
     /// Opens the gathered siblings all the way down to the threshold.
     pub fn graph(&mut self, threshold: Threshold, with_self: bool) -> Graph {
         let (view, tree) = (self.view, self.tree);
@@ -281,29 +62,17 @@ impl<'a> Explorer<'a> {
         graph
     }
 
-    fn gather_roots<'g>(
-        &mut self,
-        groups: impl IntoIterator<Item = &'g Group>,
-        order: Order,
-        from_innermost: bool,
-    ) {
+    fn gather_roots(&mut self, groups: &[Group], order: Order) {
         let tree = self.tree;
         for group in groups {
             match order {
-                Order::Caller => self.advance(&Cursor {
-                    node: group.node,
-                    weight: group.weight,
-                    follows: Follows::AllBut(0..0),
-                }),
+                Order::Caller => self.advance(&Cursor::all_but(group.node, group.weight, Marked::default())),
                 Order::Callee => {
                     for index in tree.leaves_below(group.node) {
-                        let leaf = tree.leaves[index];
-                        let node = if from_innermost { leaf.node } else { leaf.owner };
-                        self.gather(Cursor {
-                            node,
-                            weight: tree.weight_of(index..index + 1),
-                            follows: Follows::Callers,
-                        });
+                        self.gather(Cursor::upward(
+                            tree.leaves[index].owner,
+                            tree.weight_of(index..index + 1),
+                        ));
                     }
                 }
             }
@@ -316,28 +85,48 @@ impl View<'_> {
     pub fn graph(&self, tree: &CallTree, groups: &[Group], order: Order, threshold: Threshold) -> Graph {
         let none = LeafSet::default();
         let mut explorer = Explorer::new(self, tree, &none);
-        explorer.gather_roots(groups, order, false);
+        explorer.gather_roots(groups, order);
         explorer.graph(threshold, true)
     }
 
-    /// The top of that graph, unopened.
-    pub fn roots(&self, tree: &CallTree, groups: &[Group], order: Order) -> Vec<Branch> {
+    /// The top of that graph, unopened, and the weight of all its branches, also those below the threshold.
+    pub fn roots(
+        &self,
+        tree: &CallTree,
+        groups: &[Group],
+        order: Order,
+        threshold: Threshold,
+    ) -> (Vec<Branch>, Weight) {
         let none = LeafSet::default();
         let mut explorer = Explorer::new(self, tree, &none);
-        explorer.gather_roots(groups, order, false);
-        explorer.take(Threshold::Period(0)).0
+        explorer.gather_roots(groups, order);
+        explorer.take(threshold)
     }
 
-    /// The branches below one. `own` is what [`Self::row_roots`] gave, or empty below [`Self::roots`].
-    pub fn open(&self, tree: &CallTree, own: &LeafSet, branch: &Branch) -> Vec<Branch> {
-        Explorer::new(self, tree, own).open(branch, Threshold::Period(0)).0
+    /// The same below a branch. `own` is what [`Self::row_roots`] gave, or empty below [`Self::roots`].
+    pub fn open(
+        &self,
+        tree: &CallTree,
+        own: &LeafSet,
+        branch: &Branch,
+        threshold: Threshold,
+    ) -> (Vec<Branch>, Weight) {
+        Explorer::new(self, tree, own).open(branch, threshold)
+    }
+
+    /// The weight of the stacks whose outermost frame is `function`.
+    pub fn starting_with(&self, tree: &CallTree, function: FunctionId) -> Weight {
+        let roots = tree.groups.iter().flat_map(|group| tree.children(group.node));
+        let is_wanted =
+            |&root: &u32| self.frames.all[tree.nodes[root as usize].frame as usize].function == function;
+        roots.filter(is_wanted).map(|root| tree.total(root)).sum()
     }
 
     /// Whether anything may lie below a branch.
     pub fn can_open(&self, tree: &CallTree, branch: &Branch) -> bool {
-        branch.cursors.iter().any(|cursor| match cursor.follows {
-            Follows::Callers => tree.caller(cursor.node).is_some(),
-            _ => tree.children(cursor.node).next().is_some(),
+        branch.cursors.iter().any(|cursor| match cursor.goes_up() {
+            true => tree.caller(cursor.node).is_some(),
+            false => tree.children(cursor.node).next().is_some(),
         })
     }
 
@@ -345,10 +134,19 @@ impl View<'_> {
     pub fn path_to(&self, tree: &CallTree, function: FunctionId, order: Order) -> Option<Vec<Node>> {
         let node_at =
             |node: u32| self.frames.nodes[self.frames.node_index(tree.nodes[node as usize].frame) as usize];
-        let places = tree.groups.iter().flat_map(|group| tree.nodes_of(group));
-        let place = places
-            .filter(|&node| node_at(node).function == function)
-            .max_by_key(|&node| (tree.total(node), Reverse(node)))?;
+        // Groups and pieces repeat stacks, so the places that read alike are added up.
+        let (mut paths, mut path_of) = (PrefixTree::default(), vec![PrefixTree::ROOT; tree.nodes.len()]);
+        let mut places: Vec<(u32, u32)> = Vec::new();
+        for node in tree.groups.iter().flat_map(|group| tree.nodes_of(group)) {
+            let TreeNode { frame, parent, .. } = tree.nodes[node as usize];
+            path_of[node as usize] = paths.child(path_of[parent as usize], self.frames.node_index(frame));
+            places.extend((node_at(node).function == function).then_some((path_of[node as usize], node)));
+        }
+        places.sort_unstable();
+        let weight = |alike: &[(u32, u32)]| alike.iter().map(|&(_, node)| tree.total(node)).sum::<Weight>();
+        let alike =
+            places.chunk_by(|a, b| a.0 == b.0).max_by_key(|alike| (weight(alike), Reverse(alike[0])))?;
+        let place = alike[0].1;
         let callers = |node| std::iter::successors(Some(node), |&node| tree.caller(node));
         if order == Order::Caller {
             let mut path: Vec<_> = callers(place).map(node_at).collect();
@@ -358,7 +156,8 @@ impl View<'_> {
         let rank = |&leaf: &usize| {
             (node_at(tree.leaves[leaf].owner).function == function, tree.weight_of(leaf..leaf + 1))
         };
-        let start = tree.leaves[tree.leaves_below(place).max_by_key(rank)?].owner;
+        let start =
+            tree.leaves[alike.iter().flat_map(|&(_, node)| tree.leaves_below(node)).max_by_key(rank)?].owner;
         let mut path: Vec<_> = callers(start).map(node_at).collect();
         path.truncate(path.iter().position(|node| node.function == function).map_or(1, |at| at + 1));
         Some(path)
@@ -368,7 +167,7 @@ impl View<'_> {
     pub fn self_of(&self, tree: &CallTree, branch: &Branch) -> Weight {
         let mut own = Weight::default();
         let mut inlined = Vec::new();
-        for cursor in branch.cursors.iter().filter(|cursor| !matches!(cursor.follows, Follows::Callers)) {
+        for cursor in branch.cursors.iter().filter(|cursor| !cursor.goes_up()) {
             inlined.push(cursor.node);
             while let Some(node) = inlined.pop() {
                 let index = tree.nodes[node as usize].leaves_before as usize;

@@ -3,24 +3,27 @@
 mod call_tree;
 mod callers;
 mod comparison;
+mod explorer;
 mod frames;
 mod graph;
 mod keys;
+mod piece;
 mod places;
 mod projection;
 mod steps;
 mod table;
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
 pub use call_tree::{CallTree, Group};
 pub use callers::{Edge, Neighbours};
 pub use comparison::{Change, Comparison, Measure, Shift};
+pub use explorer::{Branch, LeafSet, Threshold};
 use frames::Frames;
 pub use frames::Node;
-pub use graph::{Branch, Graph, GraphNode, LeafSet, Threshold};
+pub use graph::{Graph, GraphNode};
 use keys::Lookup;
 pub use keys::{Cell, Key, KeyValues};
 pub use places::{BranchCount, Code, PLACE_KEYS, SampledLine};
@@ -40,7 +43,8 @@ pub struct View<'p> {
     pub query: Query,
     frames: Frames,
     lookup: Lookup<'p>,
-    frame_keys: Arc<FrameKeys>,
+    /// Found for the first table.
+    frame_keys: OnceLock<FrameKeys>,
     /// One for each wanted event that has samples which count.
     pub trees: Vec<CallTree>,
 }
@@ -54,10 +58,10 @@ impl<'p> View<'p> {
             query,
             frames,
             lookup: Lookup::new(profile),
-            frame_keys: Arc::default(),
+            frame_keys: OnceLock::new(),
             trees: Vec::new(),
         };
-        view.project();
+        view.trees = view.call_trees();
         view
     }
 
@@ -67,20 +71,19 @@ impl<'p> View<'p> {
         self.query = Query { selection, transforms, rows, relative, ..std::mem::take(&mut self.query) };
         // The new trees can then use the memory of the old ones.
         self.trees.clear();
-        self.project();
-    }
-
-    /// A tree is built on one thread, so what tables need is found beside it.
-    fn project(&mut self) {
-        (self.trees, self.frame_keys) =
-            rayon::join(|| self.call_trees(), || Arc::new(self.find_frame_keys()));
+        self.frame_keys = OnceLock::new();
+        self.trees = self.call_trees();
     }
 
     fn call_trees(&self) -> Vec<CallTree> {
         let Self { profile, query, frames, lookup, .. } = self;
         let projection = Projection::new(profile, query, frames, lookup);
+        let samples = if query.branches { &profile.branches } else { &profile.samples };
         let mut samples_of_event = vec![Vec::new(); profile.events.len()];
-        for sample in if query.branches { &profile.branches } else { &profile.samples } {
+        if let [only] = &mut samples_of_event[..] {
+            only.extend(samples);
+        }
+        for sample in samples.iter().take_while(|_| profile.events.len() > 1) {
             samples_of_event[usize::from(sample.event)].push(sample);
         }
         let wanted = samples_of_event.par_iter().enumerate().filter(|(event, samples)| {

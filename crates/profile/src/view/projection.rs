@@ -2,14 +2,19 @@
 
 use rayon::prelude::*;
 
-use super::call_tree::{CallTree, Ending};
+use super::call_tree::CallTree;
 use super::frames::Frames;
 use super::keys::{KeyValues, Lookup};
+use super::piece::{Ending, Piece};
 use crate::model::{FunctionId, FunctionKind, Profile, Sample, StackId, Thread, Weight};
 use crate::numbering::Numbering;
-use crate::prefix_tree::PrefixTree;
+use crate::prefix_tree::{PrefixNode, PrefixTree};
 use crate::query::{Order, Parent, Query};
 use crate::transform::{Edit, Role, Stage};
+
+/// Each share of the samples costs memory for every stack, and repeats the commonest ones in the tree.
+const MOST_SHARES: usize = 4;
+const SMALLEST_SHARE: usize = 1 << 8;
 
 /// How far a stack has been carried over.
 #[derive(Clone, Copy, Default)]
@@ -113,10 +118,34 @@ impl<'a> Projection<'a> {
     }
 
     pub fn call_tree(&self, event: usize, samples: &[&Sample]) -> CallTree {
+        let keeps_samples = self.query.keeps_samples;
+        let shares = if keeps_samples { 1 } else { rayon::current_num_threads().min(MOST_SHARES) };
+        let shares = samples.par_chunks(samples.len().div_ceil(shares).max(SMALLEST_SHARE));
+        let (mut counted, mut numbers) = (Weight::default(), Numbering::default());
+        let mut groups: Vec<Vec<Piece>> = Vec::new();
+        for (weight, pieces) in shares.map(|share| self.pieces(share)).collect::<Vec<_>>() {
+            counted += weight;
+            for (values, piece) in pieces {
+                let group = numbers.number(values) as usize;
+                groups.resize_with(numbers.values.len(), Vec::new);
+                groups[group].push(piece);
+            }
+        }
+        CallTree::new(
+            event,
+            counted,
+            numbers.values.into_iter().zip(groups).collect(),
+            self.frames,
+            keeps_samples,
+        )
+    }
+
+    /// The weight of the samples that count, and a piece for each group of those that are shown.
+    fn pieces<'s>(&self, samples: &[&'s Sample]) -> (Weight, Vec<(KeyValues, Piece<'s>)>) {
         let (profile, query) = (self.profile, self.query);
-        let mut counted = Weight::default();
+        let (mut counted, mut stacks) = (Weight::default(), 0);
         let mut groups: Numbering<KeyValues> = Numbering::default();
-        let mut members: Vec<Vec<&Sample>> = Vec::new();
+        let mut members: Vec<(Vec<Ending>, Weight)> = Vec::new();
         let thread_decides = query.keys.iter().all(|key| key.is_of_frames() || key.is_of_threads());
         let mut group_of_thread = vec![None; profile.threads.len()];
         for sample in samples.iter().filter(|sample| self.counts(sample)) {
@@ -127,49 +156,38 @@ impl<'a> Projection<'a> {
             let known = &mut group_of_thread[sample.thread.index()];
             let group = known.filter(|_| thread_decides).unwrap_or_else(|| {
                 let parent = self.parents.get(sample.stack.index()).copied().flatten();
-                groups.number(
-                    query
-                        .keys
-                        .iter()
-                        .map(|&key| self.lookup.of_sample(key, profile, query, sample, parent))
-                        .collect(),
-                )
+                let value = |&key| self.lookup.of_sample(key, profile, query, sample, parent);
+                let group = groups.number(query.keys.iter().map(value).collect());
+                members.resize_with(groups.values.len(), Default::default);
+                group
             });
             *known = Some(group);
-            members.resize_with(groups.values.len(), Vec::new);
-            members[group as usize].push(sample);
+            let (endings, weight) = &mut members[group as usize];
+            // Until it is carried over, a sample ends at its stack.
+            endings.push(Ending { node: sample.stack.0, sample });
+            *weight += sample.weight;
+            stacks = stacks.max(sample.stack.index() + 1);
         }
 
-        let mut tree = PrefixTree::with_capacity(profile.stacks.len().min(64 * samples.len()), samples.len());
-        let mut progress = vec![Progress::default(); profile.stacks.len()];
-        let mut endings = Vec::with_capacity(members.iter().map(Vec::len).sum());
-        let mut path = Vec::new();
-        for (group, members) in (0..).zip(members) {
-            let start =
-                Progress::new(tree.child(PrefixTree::ROOT, group), group, query.transforms.first_stage());
-            for sample in members {
-                let node = self.carry_over(sample.stack, start, &mut progress, &mut path, &mut tree);
-                let is_marker = |node: u32| {
-                    let frame = &self.frames.all[tree.nodes()[node as usize].label as usize];
-                    profile[frame.function].kind == FunctionKind::Marker
+        let (mut progress, mut path) = (vec![Progress::default(); stacks], Vec::new());
+        let piece = |(group, (mut endings, weight)): (u32, (Vec<Ending<'s>>, Weight))| {
+            let nodes = profile.stacks.len() * endings.len() / profile.samples.len().max(endings.len());
+            let mut tree = PrefixTree::with_capacity(nodes + nodes / 4, endings.len());
+            let start = Progress::new(PrefixTree::ROOT, group, query.transforms.first_stage());
+            for Ending { node, .. } in &mut endings {
+                *node = self.carry_over(StackId(*node), start, &mut progress, &mut path, &mut tree);
+                let is_marker = |last: &PrefixNode| {
+                    profile[self.frames.all[last.label as usize].function].kind == FunctionKind::Marker
                 };
-                let is_bare = !self.roles.is_empty() && (node == start.node || is_marker(node));
-                endings.push(Ending {
-                    node: if is_bare { tree.child(node, self.frames.hidden) } else { node },
-                    sample,
-                });
+                if *node == PrefixTree::ROOT
+                    || (!self.roles.is_empty() && is_marker(&tree.nodes()[*node as usize]))
+                {
+                    *node = tree.child(*node, self.frames.hidden);
+                }
             }
-        }
-        drop(progress);
-        CallTree::new(
-            event,
-            counted,
-            groups.values,
-            tree.into_nodes(),
-            endings,
-            self.frames,
-            query.keeps_samples,
-        )
+            Piece::new(tree.into_nodes(), endings, weight)
+        };
+        (counted, groups.values.into_iter().zip((0..).zip(members).map(piece)).collect())
     }
 
     /// The node of a stack. Only the part that no earlier stack of the group shares is walked.
@@ -198,7 +216,7 @@ impl<'a> Projection<'a> {
             for &frame in self.frames.of_site(profile, profile[stack].site) {
                 state = match self.roles.is_empty() {
                     true => Progress { node: tree.child(state.node, frame), ..state },
-                    false => self.transform(state, frame, start.node, tree),
+                    false => self.transform(state, frame, tree),
                 };
             }
             progress[stack.index()] = state;
@@ -221,16 +239,16 @@ impl<'a> Projection<'a> {
         }
     }
 
-    fn transform(&self, state: Progress, frame: u32, group_node: u32, tree: &mut PrefixTree) -> Progress {
+    fn transform(&self, state: Progress, frame: u32, tree: &mut PrefixTree) -> Progress {
         let function = |frame: u32| self.frames.all[frame as usize].function;
-        let (above, mut stage) = (tree.nodes()[state.node as usize], state.stage());
-        let recurses = state.node != group_node && function(above.label) == function(frame);
+        let (above, mut stage) = (tree.nodes().get(state.node as usize).copied(), state.stage());
+        let recurses = above.is_some_and(|above| function(above.label) == function(frame));
         let role = self.roles[function(frame).index()];
         let node = match self.query.transforms.edit(&mut stage, role, recurses, self.frames.is_inlined(frame))
         {
             Edit::Drop => state.node,
             Edit::Keep => tree.child(state.node, frame),
-            Edit::Replace => tree.child(above.parent, frame),
+            Edit::Replace => tree.child(above.map_or(PrefixTree::ROOT, |above| above.parent), frame),
         };
         Progress::new(node, state.group(), stage)
     }

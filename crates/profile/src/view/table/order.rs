@@ -4,27 +4,29 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::Row;
+use super::sweep::Tally;
 use crate::numbering::IndexedNumbering;
 use crate::view::View;
+use crate::view::call_tree::CallTree;
 
 impl View<'_> {
-    pub(super) fn sort_rows(&self, rows: &mut [Row], callers_first: bool) {
-        let ranks = self.ranks(rows);
-        let place = |(index, row): (usize, &Row)| {
+    /// The indexes of `rows`, in their order.
+    pub(super) fn order_of_rows(&self, tree: &CallTree, rows: &[Tally], callers_first: bool) -> Vec<u32> {
+        let ranks = self.ranks(tree, rows);
+        let place = |(index, row): (usize, &Tally)| {
             let depth = if callers_first { !row.longest_chain } else { row.longest_chain };
             (Reverse(row.total.period), depth, Reverse(row.own.period), ranks[index], index as u32)
         };
         let mut order: Vec<_> = rows.iter().enumerate().map(place).collect();
         order.par_sort_unstable();
-        permute(rows, order.into_iter().map(|(.., index)| index as usize).collect());
+        order.into_iter().map(|(.., index)| index).collect()
     }
 
     /// For each row, a number that orders it by its values.
-    fn ranks(&self, rows: &[Row]) -> Vec<u64> {
+    fn ranks(&self, tree: &CallTree, rows: &[Tally]) -> Vec<u64> {
         let columns: Vec<_> = (0..self.query.keys.len())
             .into_par_iter()
-            .map(|column| self.column_ranks(rows, column))
+            .map(|column| self.column_ranks(tree, rows, column))
             .collect();
         let (mut ranks, mut bound) = (vec![0_u64; rows.len()], 1_u64);
         for column in columns {
@@ -42,30 +44,19 @@ impl View<'_> {
     }
 
     /// For each row, the place of its value in one column among all values there.
-    fn column_ranks(&self, rows: &[Row], column: usize) -> Vec<u32> {
-        let mut values = IndexedNumbering::new(self.profile.functions.len(), 0);
-        let numbers: Vec<_> =
-            rows.iter().map(|row| values.number(row.values[column] as usize, row.values[column])).collect();
-        let cell = |(&value, number)| (self.cell(self.query.keys[column], value), value, number);
-        let mut sorted: Vec<(_, _, usize)> =
-            values.values.par_iter().zip(0..values.values.len()).map(cell).collect();
-        sorted.par_sort_unstable();
+    fn column_ranks(&self, tree: &CallTree, rows: &[Tally], column: usize) -> Vec<u32> {
+        let (keys, mut values) = (self.frame_keys(), IndexedNumbering::new(self.profile.functions.len(), 0));
+        let of_rows = rows.iter().map(|row| keys.value(tree, row.place, column));
+        let numbers: Vec<_> = of_rows.map(|value| values.number(value as usize, value)).collect();
+        // Code without a name is numbered in the order of its labels, so most of the sorting is done already.
+        let cell = |number: u32| {
+            let value = values.values[number as usize];
+            (self.cell(self.query.keys[column], value), value, number)
+        };
+        let mut sorted: Vec<_> = values.numbers_by_index().map(cell).collect();
+        sorted.sort();
         let mut ranks = vec![0; sorted.len()];
-        sorted.iter().zip(0..).for_each(|(&(.., number), rank)| ranks[number] = rank);
+        sorted.iter().zip(0..).for_each(|(&(.., number), rank)| ranks[number as usize] = rank);
         numbers.into_iter().map(|number| ranks[number as usize]).collect()
-    }
-}
-
-/// Puts the row from `sources[index]` at each index, without a second copy of all rows.
-fn permute(rows: &mut [Row], mut sources: Vec<usize>) {
-    for start in 0..rows.len() {
-        let mut at = start;
-        while let source = std::mem::replace(&mut sources[at], at)
-            && source != start
-            && source != at
-        {
-            rows.swap(at, source);
-            at = source;
-        }
     }
 }
