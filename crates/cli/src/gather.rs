@@ -100,7 +100,7 @@ impl Session<'_> {
         if is_plain {
             let Part { profile, query, faults, outcome, extent, has_samples, .. } =
                 self.part(0, first, &query, needs)?;
-            crate::heap::make_room_for_tables(profile.functions.len());
+            crate::heap::pool_free_memory();
             let profile = &*Box::leak(Box::new(profile));
             return Ok(Gathered {
                 profile,

@@ -6,7 +6,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Less than any large recording needs.
 const PREPARED_BYTES: usize = 32 << 20;
-const MANY_FUNCTIONS: usize = 50_000;
 const PAGE_BYTES: usize = 4 << 10;
 
 /// Has the kernel clear memory on a second thread, which would otherwise wait for a recording's first round.
@@ -20,10 +19,7 @@ pub fn prepare() {
     }
 }
 
-/// Returns what loading freed, which lies scattered where the tables of a view cannot use it. That costs a few
-/// percent of the time, and pays only if the tables are large.
-pub fn make_room_for_tables(functions: usize) {
-    if functions > MANY_FUNCTIONS {
-        rayon::broadcast(|_| mimalloc::collect(true));
-    }
+/// Lets any thread have the memory that loading freed. Until its owner looks, a block stays with that thread.
+pub fn pool_free_memory() {
+    rayon::broadcast(|_| mimalloc::collect(false));
 }

@@ -92,7 +92,10 @@ pub fn stream<E: From<Error>>(
                 for index in
                     samples.iter().flat_map(|sample| (sample.frames.start + 1..sample.frames.end).rev())
                 {
-                    frames[index - 1].site = namer.as_called_from(frames[index].site, frames[index - 1].site);
+                    if namer.is_folded(frames[index - 1].site) {
+                        frames[index - 1].site =
+                            namer.as_called_from(frames[index].site, frames[index - 1].site);
+                    }
                 }
             }
             namer.name_pending(tracker);

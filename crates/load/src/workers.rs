@@ -59,7 +59,7 @@ impl<S: Sink> Worker<'_, '_, S> {
             let (context, envelope) =
                 (&job.contexts[task.context as usize], &job.batch.envelopes()[task.record as usize]);
             job.batch.prefetch(task.record as usize + 2, if options.needs.depth > 1 { 640 } else { 64 });
-            let Some(sample) = job.batch.sample(task.record as usize) else {
+            let Some(sample) = &job.batch.sample(task.record as usize) else {
                 self.tally.malformed += 1;
                 continue;
             };
@@ -67,7 +67,7 @@ impl<S: Sink> Worker<'_, '_, S> {
                 continue;
             }
             if context.is_shown && walked_record.replace(task.record) != Some(task.record) {
-                self.walker.walk(&sample, context, header.order);
+                self.walker.walk(sample, context, header.order);
                 self.tally.walked += 1;
                 if let (Some(cut), Some(last)) = (self.walker.cut, self.walker.frames.last()) {
                     *self
@@ -81,7 +81,7 @@ impl<S: Sink> Worker<'_, '_, S> {
                 job,
                 context,
                 envelope,
-                sample: &sample,
+                sample,
                 event: task.event,
                 period: task.growth.unwrap_or(sample.period),
             };

@@ -19,7 +19,7 @@ pub struct PrefixNode {
 #[derive(Default)]
 pub struct PrefixTree {
     nodes: Vec<PrefixNode>,
-    later_children: HashMap<u64, u32>,
+    later_children: HashMap<PrefixNode, u32>,
 }
 
 impl PrefixTree {
@@ -39,15 +39,19 @@ impl PrefixTree {
         let fresh = self.nodes.len() as u32;
         let id = match self.nodes.get(next as usize) {
             Some(first) if *first == node => return next,
-            Some(_) => {
-                *self.later_children.entry(u64::from(parent) << 32 | u64::from(label)).or_insert(fresh)
-            }
+            Some(_) => *self.later_children.entry(node).or_insert(fresh),
             None => fresh,
         };
         if id == fresh {
             self.nodes.push(node);
         }
         id
+    }
+
+    /// The sequence of just `label`, which the caller knows to be new and will not ask [`Self::child`] for.
+    pub fn unseen_root(&mut self, label: u32) -> u32 {
+        self.nodes.push(PrefixNode { parent: Self::ROOT, label });
+        self.nodes.len() as u32 - 1
     }
 
     /// The nodes so far, by id.

@@ -60,17 +60,19 @@ impl Chunks {
         body(self.chunk(record.chunk), record)
     }
 
-    #[inline]
-    fn let_go(&mut self, slot: u32) {
-        let entry = &mut self.slots[slot as usize];
-        if let Some((chunk, _)) = entry.take_if(|(_, records)| {
-            *records -= 1;
-            *records == 0
-        }) {
+    /// Hands over the chunk of `records` records that leave.
+    fn let_go(&mut self, slot: u32, records: u32) -> Arc<Chunk> {
+        let chunk = self.chunk(slot).clone();
+        let is_last = |(_, held): &mut (_, u32)| {
+            *held -= records;
+            *held == 0
+        };
+        if self.slots[slot as usize].take_if(is_last).is_some() {
             self.bytes -= chunk.bytes().len();
             self.owned_bytes -= owned_size(&chunk);
             self.free.push(slot);
         }
+        chunk
     }
 }
 
@@ -86,9 +88,6 @@ fn body<'a>(chunk: &'a Chunk, record: &Envelope) -> &'a [u8] {
 #[derive(Default)]
 pub(crate) struct BatchBuilder {
     records: Vec<Envelope>,
-    chunks: Vec<Arc<Chunk>>,
-    /// For each slot of [`Chunks`], where its chunk was last put in `chunks`.
-    place_of_slot: Vec<u32>,
     user_chains: Vec<(u32, u32)>,
     bytes: usize,
 }
@@ -99,22 +98,23 @@ impl BatchBuilder {
         self.bytes >= BATCH_BYTES || self.records.len() >= BATCH_RECORDS
     }
 
-    /// Moves a record from `held` into the batch, and gives its index.
-    #[inline]
-    pub fn push(&mut self, record: Envelope, held: &mut Chunks) -> u32 {
-        let (slot, chunk) = (record.chunk as usize, held.chunk(record.chunk));
-        if slot >= self.place_of_slot.len() {
-            self.place_of_slot.resize(slot + 1, 0);
-        }
-        let place = &mut self.place_of_slot[slot];
-        if !self.chunks.get(*place as usize).is_some_and(|known| Arc::ptr_eq(known, chunk)) {
-            *place = self.chunks.len() as u32;
-            self.chunks.push(chunk.clone());
-        }
-        held.let_go(record.chunk);
+    /// Adds a record, and gives its index.
+    pub fn push(&mut self, record: Envelope) -> u32 {
         self.bytes += usize::from(record.length);
-        self.records.push(Envelope { chunk: *place, ..record });
+        self.records.push(record);
         self.records.len() as u32 - 1
+    }
+
+    /// Adds the first of `records` until it is full, and tells how many.
+    pub fn fill(&mut self, records: &[Envelope]) -> usize {
+        let has_room = |record: &&Envelope| {
+            let has_room = self.bytes < BATCH_BYTES;
+            self.bytes += usize::from(record.length);
+            has_room
+        };
+        let count = records.iter().take(BATCH_RECORDS - self.records.len()).take_while(has_room).count();
+        self.records.extend_from_slice(&records[..count]);
+        count
     }
 
     /// Notes that the sample just pushed has its user chain in the record `chain`.
@@ -122,8 +122,13 @@ impl BatchBuilder {
         self.user_chains.push((sample, chain));
     }
 
-    pub fn finish(self, header: &Arc<Header>) -> Option<Batch> {
-        let Self { records, chunks, user_chains, .. } = self;
+    /// Takes the chunks of its records from `held`.
+    pub fn finish(self, header: &Arc<Header>, held: &mut Chunks) -> Option<Batch> {
+        let Self { records, user_chains, .. } = self;
+        let mut counts = vec![0; held.slots.len()];
+        records.iter().for_each(|record| counts[record.chunk as usize] += 1);
+        let chunks =
+            (0..).zip(counts).map(|(slot, count)| (count > 0).then(|| held.let_go(slot, count))).collect();
         (!records.is_empty()).then(|| Batch { header: header.clone(), records, chunks, user_chains })
     }
 }
@@ -132,7 +137,8 @@ impl BatchBuilder {
 pub struct Batch {
     header: Arc<Header>,
     records: Vec<Envelope>,
-    chunks: Vec<Arc<Chunk>>,
+    /// By their slot in [`Chunks`].
+    chunks: Vec<Option<Arc<Chunk>>>,
     /// Pairs of a sample and the record with its deferred user chain, sorted.
     user_chains: Vec<(u32, u32)>,
 }
@@ -150,7 +156,7 @@ impl Batch {
 
     #[inline]
     fn body(&self, record: &Envelope) -> &[u8] {
-        body(&self.chunks[record.chunk as usize], record)
+        self.chunks[record.chunk as usize].as_ref().map_or(&[], |chunk| body(chunk, record))
     }
 
     /// Starts loading the first `length` bytes of the record at `index`, if there is one, and its end.

@@ -17,13 +17,12 @@ pub(crate) struct Waiting {
 
 impl Waiting {
     /// Puts `record` in the batch unless it must wait, followed by the samples that waited for it.
-    #[inline]
-    pub fn pass(&mut self, record: Envelope, header: &Header, held: &mut Chunks, batch: &mut BatchBuilder) {
+    pub fn pass(&mut self, record: Envelope, header: &Header, held: &Chunks, batch: &mut BatchBuilder) {
         if record.kind == CALLCHAIN_DEFERRED {
             let cookie = header.order.u64(held.body(&record), 0);
-            let chain = batch.push(record, held);
+            let chain = batch.push(record);
             for sample in cookie.and_then(|cookie| self.by_cookie.remove(&cookie)).unwrap_or_default() {
-                let sample = batch.push(sample, held);
+                let sample = batch.push(sample);
                 batch.link_user_chain(sample, chain);
             }
         } else if header.events[usize::from(record.event)].defers_user_chains()
@@ -33,16 +32,16 @@ impl Waiting {
         {
             self.by_cookie.entry(cookie).or_default().push(record);
         } else {
-            batch.push(record, held);
+            batch.push(record);
         }
     }
 
     /// Lets the samples go whose chain never came.
-    pub fn give_up(&mut self, held: &mut Chunks, batch: &mut BatchBuilder) {
+    pub fn give_up(&mut self, batch: &mut BatchBuilder) {
         let mut samples: Vec<_> = std::mem::take(&mut self.by_cookie).into_values().flatten().collect();
         samples.sort_by_key(|sample| sample.time);
         for sample in samples {
-            batch.push(sample, held);
+            batch.push(sample);
         }
     }
 }

@@ -83,38 +83,34 @@ impl Envelope {
     }
 
     /// Reads the envelope of a kernel record. perf keeps the id at one place for all events of a recording.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(record: Framed, header: &Header, layouts: &[Layout]) -> Result<Self, Unreadable> {
         let Framed { kind, misc, body, offset } = record;
         let order = header.order;
         let word = |at: usize| order.u64(body, at).ok_or(Unreadable::TooShort);
         let from_end = |back: usize| word(body.len().checked_sub(back).ok_or(Unreadable::TooShort)?);
         let first = layouts.first().ok_or(Unreadable::UnknownEvent)?;
-        let (kind, length, offset) = (kind as u16, body.len() as u16, offset as u32);
-        let mut envelope = Self { time: 0, pid: -1, tid: -1, event: 0, kind, misc, length, chunk: 0, offset };
-
-        if envelope.is_sample() {
-            if let (Some(at), 2..) = (first.sample_id, layouts.len()) {
-                let id = word(at)?;
-                // Records that perf makes up itself have id 0.
-                envelope.event =
-                    header.event_of(id).or((id == 0).then_some(0)).ok_or(Unreadable::UnknownEvent)?;
-            }
-            let layout = &layouts[usize::from(envelope.event)];
-            if let Some(at) = layout.sample_thread {
-                let ids = order.i32(body, at).zip(order.i32(body, at + 4));
-                (envelope.pid, envelope.tid) = ids.ok_or(Unreadable::TooShort)?;
-            }
-            envelope.time = layout.sample_time.map_or(Ok(0), word)?;
+        let (event, (pid, tid), time) = if kind == RecordType::SAMPLE.0 {
+            let event = match (first.sample_id, layouts.len()) {
+                (Some(at), 2..) => {
+                    let id = word(at)?;
+                    // Records that perf makes up itself have id 0.
+                    header.event_of(id).or((id == 0).then_some(0)).ok_or(Unreadable::UnknownEvent)?
+                }
+                _ => 0,
+            };
+            let layout = &layouts[usize::from(event)];
+            let ids = |at| order.i32(body, at).zip(order.i32(body, at + 4)).ok_or(Unreadable::TooShort);
+            (event, layout.sample_thread.map_or(Ok((-1, -1)), ids)?, layout.sample_time.map_or(Ok(0), word)?)
         } else {
-            if let (Some(back), 2..) = (first.trailer_id, layouts.len()) {
-                envelope.event = header.event_of(from_end(back)?).unwrap_or(0);
-            }
-            envelope.time = layouts[usize::from(envelope.event)].trailer_time.map_or(Ok(0), from_end)?;
-        }
-        if envelope.time == u64::MAX {
-            envelope.time = 0;
-        }
-        Ok(envelope)
+            let event = match (first.trailer_id, layouts.len()) {
+                (Some(back), 2..) => header.event_of(from_end(back)?).unwrap_or(0),
+                _ => 0,
+            };
+            (event, (-1, -1), layouts[usize::from(event)].trailer_time.map_or(Ok(0), from_end)?)
+        };
+        let (kind, length, offset) = (kind as u16, body.len() as u16, offset as u32);
+        let time = if time == u64::MAX { 0 } else { time };
+        Ok(Self { time, pid, tid, event, kind, misc, length, chunk: 0, offset })
     }
 }

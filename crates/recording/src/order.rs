@@ -11,6 +11,7 @@ use crate::batch::{Batch, BatchBuilder, Chunks};
 use crate::deferred::Waiting;
 use crate::envelope::{Envelope, Layout, Unreadable};
 use crate::error::{Damage, Error};
+use crate::event::Event;
 use crate::header::Header;
 use crate::record::record_type_name;
 use crate::stream::{AUXTRACE, Framed, Step, Stream};
@@ -170,17 +171,22 @@ impl Recording {
     pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
         let mut batch = BatchBuilder::default();
         while !batch.is_full() {
-            match self.ready.pop_front() {
-                Some(envelope) => self.waiting.pass(envelope, &self.header, &mut self.chunks, &mut batch),
-                None if self.advance()? => {}
-                None => {
-                    self.waiting.give_up(&mut self.chunks, &mut batch);
+            if self.ready.is_empty() {
+                if !self.advance()? {
+                    self.waiting.give_up(&mut batch);
                     (self.held, self.ready) = Default::default();
                     break;
                 }
+            } else if self.header.events.iter().any(Event::defers_user_chains) {
+                while let Some(record) = self.ready.pop_front_if(|_| !batch.is_full()) {
+                    self.waiting.pass(record, &self.header, &self.chunks, &mut batch);
+                }
+            } else {
+                let count = batch.fill(self.ready.as_slices().0);
+                self.ready.drain(..count);
             }
         }
-        Ok(batch.finish(&self.header))
+        Ok(batch.finish(&self.header, &mut self.chunks))
     }
 
     /// Takes one step in the stream that is furthest behind. Gives `false` when all have ended.
@@ -223,6 +229,7 @@ impl Recording {
     fn frame(&mut self, index: usize) -> Result<Step, Error> {
         let Self { header, layouts, chunks, held, ready, samples, statistics, .. } = self;
         let Source { stream, latest, .. } = &mut self.sources[index];
+        let mut untimed = Vec::new();
         let step = stream.step(&mut |chunk, record| {
             if record.kind == RecordType::SAMPLE.0 {
                 *samples += 1;
@@ -233,13 +240,13 @@ impl Recording {
                 return read_user_record(record, header, layouts, statistics);
             }
             match Envelope::read(record, header, layouts) {
-                Ok(mut envelope) => {
-                    envelope.chunk = chunks.hold(chunk);
+                Ok(envelope) => {
+                    let envelope = Envelope { chunk: chunks.hold(chunk), ..envelope };
                     *latest = envelope.time.max(*latest);
                     // Mappings without times can only be placed among the samples by their order in the file.
                     let has_time =
                         envelope.time != 0 && layouts[usize::from(envelope.event)].times_every_record();
-                    if has_time { held.push(envelope) } else { ready.push_back(envelope) }
+                    if has_time { &mut *held } else { &mut untimed }.push(envelope);
                 }
                 Err(Unreadable::UnknownEvent) => statistics.unattributed += 1,
                 Err(Unreadable::TooShort) => {
@@ -247,6 +254,7 @@ impl Recording {
                 }
             }
         });
+        ready.extend(&untimed);
         Ok(step?)
     }
 
@@ -295,7 +303,8 @@ impl Recording {
         let count = if overflows { due.max(self.held.len().div_ceil(2)) } else { due };
         self.released_until = self.held[..count].last().map_or(0, |last| last.time).max(self.released_until);
         self.ready.reserve_exact(count);
-        self.ready.extend(self.held.drain(..count));
+        self.ready.extend(&self.held[..count]);
+        self.held.drain(..count);
         self.sorted = self.held.len();
     }
 }

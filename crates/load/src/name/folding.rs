@@ -44,33 +44,33 @@ impl Namer<'_, '_> {
         self.modules.iter().any(|module| !module.folded.is_empty())
     }
 
-    /// The site to use for `callee` below `caller`. If it is a new one, it waits for [`Self::name_pending`].
     #[inline]
+    pub fn is_folded(&self, site: SiteId) -> bool {
+        self.is_folded.get(site.index()) == Some(&true)
+    }
+
+    /// The site to use for the folded `callee` below `caller`. If it is a new one, it waits for [`Self::name_pending`].
     pub fn as_called_from(&mut self, caller: SiteId, callee: SiteId) -> SiteId {
-        let Some(&start) = self.folded.get(&callee) else { return callee };
         if let Some(&known) = self.resolved_calls.get(&(caller, callee)) {
             return known;
         }
-        let variant = self.called_variant(caller, callee, start);
+        let variant = self.called_variant(caller, callee);
         let site =
             variant.map_or(callee, |variant| self.number(self.keys[callee.index()].with_variant(variant)));
         self.resolved_calls.insert((caller, callee), site);
         site
     }
 
-    fn called_variant(&self, caller: SiteId, callee: SiteId, start: u64) -> Option<u32> {
+    fn called_variant(&self, caller: SiteId, callee: SiteId) -> Option<u32> {
         // A folded caller's DWARF describes only one of its functions.
         let key = self.keys[caller.index()];
-        if caller.index() >= self.profile.sites.len()
-            || self.folded.contains_key(&caller)
-            || key.variant() != 0
-        {
+        if caller.index() >= self.profile.sites.len() || self.is_folded(caller) || key.variant() != 0 {
             return None;
         }
         let binary = self.machine.binary(&self.modules[self.profile[caller].module.index()].module)?;
         let called = binary.dwarf()?.callee(binary.address_of(key.offset)?.checked_add(1)?)?;
         let called = Name::parse(called.linkage_name?).identity();
-        let functions = &self.modules[self.profile[callee].module.index()].folded[&start];
+        let functions = &self.modules[self.profile[callee].module.index()].folded[&self.folded[&callee]];
         functions.iter().position(|raw| Name::parse(raw).identity() == called).map(|index| index as u32 + 1)
     }
 }

@@ -43,6 +43,8 @@ pub(crate) struct Namer<'m, 's> {
     file_ids: HashMap<&'s str, FileId>,
     /// The sites whose symbol holds several functions, with its start.
     folded: HashMap<SiteId, u64>,
+    /// The same by site, which is quicker to ask for every frame.
+    is_folded: Vec<bool>,
     /// The site that a folded one becomes under a caller.
     resolved_calls: HashMap<(SiteId, SiteId), SiteId>,
 }
@@ -64,6 +66,7 @@ impl<'m, 's> Namer<'m, 's> {
             module_ids: HashMap::default(),
             file_ids: HashMap::default(),
             folded: HashMap::default(),
+            is_folded: Vec::new(),
             resolved_calls: HashMap::default(),
         }
     }
@@ -162,6 +165,7 @@ impl<'m, 's> Namer<'m, 's> {
             module.build_id = module.build_id.take().or_else(found);
         }
         self.profile.sites.resize(self.keys.len(), Site::default());
+        self.is_folded.resize(self.keys.len(), false);
         let new_functions = |(namer, sites): (&ModuleNamer, &Vec<_>)| match namer.module.kind {
             Kind::Nameless => sites.len(),
             _ => namer.new_function_count(),
@@ -238,6 +242,7 @@ impl<'m, 's> Namer<'m, 's> {
                 is_detached: key.is_detached(),
             };
             self.folded.extend(folded.map(|start| (id, start)));
+            self.is_folded[id.index()] = folded.is_some();
         }
     }
 

@@ -5,15 +5,17 @@ use std::fmt;
 
 use perfread_demangle::fold_generics;
 use perfread_profile::{Key, Numbering, View};
+use rayon::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
-use super::frames::{Part, Subject};
+use super::frames::{Frame, Part, Subject};
 use super::palette::{self, Family};
 use super::{MARGIN, Options, caption};
 use crate::report::{Layout, cell_text};
 use crate::shorten::{abridge, elide, own_name};
 use crate::text::{node_label, printable, push};
 
+const FRAMES_PER_PIECE: usize = 128;
 const ROW: usize = 18;
 const CAPTION_ROW: usize = 17;
 /// The widths of a cell of the style's fonts.
@@ -103,7 +105,6 @@ fn draw<'p>(view: &View<'p>, parts: &[Part], options: &Options) -> Drawing<'p> {
     let all = || parts.iter().flat_map(|part| &part.frames);
     let rows = all().map(|frame| frame.depth + 1).max().unwrap_or(0);
     let mut subjects = Numbering::default();
-    let (mut body, mut names, mut families) = (String::new(), Vec::new(), BTreeSet::new());
     let changes =
         parts.iter().take(1).flat_map(|part| part.frames.iter().map(|it| palette::change(part, it).abs()));
     let largest_change = changes.fold(0.0, f64::max);
@@ -112,64 +113,84 @@ fn draw<'p>(view: &View<'p>, parts: &[Part], options: &Options) -> Drawing<'p> {
         room / parts.iter().map(|part| part.frames[0].weight.percent_of(part.whole)).sum::<f64>();
 
     // For each depth, where the next frame starts.
-    let mut starts = vec![MARGIN];
+    let (mut starts, mut body) = (vec![MARGIN], Vec::new());
+    let numbers: Vec<_> = all().map(|frame| subjects.number(frame.subject) as usize).collect();
+    let names: Vec<_> = subjects.values.par_iter().with_min_len(32).map(|&it| Name::of(view, it)).collect();
+    let (mut numbers, mut families) = (numbers.into_iter(), BTreeSet::new());
     for part in parts {
-        let kind = if part.wholes.is_some() { "part changes" } else { "part" };
-        let id = if part.is_of_vanished() { "vanished" } else { "profile" };
-        push(
-            &mut body,
-            format_args!("<g id=\"{id}\" class=\"{kind}\" data-whole=\"{}\">\n", part.whole.period),
-        );
-        for frame in &part.frames {
-            let number = subjects.number(frame.subject) as usize;
-            if number == names.len() {
-                names.push(Name::of(view, frame.subject));
-            }
-            let name = &names[number];
-            let by_change = part.wholes.map(|_| palette::by_change(part, frame, largest_change));
-            let (family, colour) = by_change.as_ref().unwrap_or(&name.paint);
-            families.insert(*family);
-
+        let place = |(frame, name_number): (&Frame, usize)| {
             let (x, width) = (starts[frame.depth], frame.weight.percent_of(part.whole) * pixels_per_percent);
             starts.truncate(frame.depth);
             starts.extend([x + width, x]);
             let y = ROW * if options.hangs { frame.depth } else { rows - 1 - frame.depth };
-            let (class, mark) = match frame.subject {
-                Subject::Narrow => (" class=\"narrow\"", ""),
-                _ if frame.is_inlined => (" class=\"inlined\"", " (inlined)"),
-                _ => ("", ""),
-            };
-            push(
-                &mut body,
-                format_args!(
-                    "<g{class} data-frame=\"{number} {} {} {}\"><title>{}{mark}\n{}</title>\
-                     <rect x=\"{x:.2}\" y=\"{y}\" width=\"{width:.2}\" height=\"{}\" fill=\"{colour}\"/>",
-                    frame.depth,
-                    frame.weight.period,
-                    frame.pruned.period,
-                    Xml(&name.in_tooltip),
-                    Xml(&caption::details(view, part, frame)),
-                    ROW - 1,
-                ),
-            );
-            if let letters @ LEAST_LETTERS.. = ((width - 2.0 * PADDING) / LETTER) as usize {
-                let label = abridge(&name.label, letters);
-                push(
-                    &mut body,
-                    format_args!(
-                        "<text x=\"{:.1}\" y=\"{}\">{}</text>",
-                        x + PADDING,
-                        y + ROW - 5,
-                        Xml(&label)
-                    ),
-                );
+            let name = &names[name_number];
+            let by_change = part.wholes.map(|_| palette::by_change(part, frame, largest_change));
+            families.insert(by_change.as_ref().unwrap_or(&name.paint).0);
+            Placed {
+                frame: *frame,
+                name,
+                name_number,
+                colour: by_change.map(|(_, colour)| colour),
+                x,
+                y,
+                width,
             }
-            body.push_str("</g>\n");
-        }
-        body.push_str("</g>\n");
+        };
+        let placed: Vec<_> = part.frames.iter().zip(&mut numbers).map(place).collect();
+        let kind = if part.wholes.is_some() { "part changes" } else { "part" };
+        let id = if part.is_of_vanished() { "vanished" } else { "profile" };
+        body.push(format!("<g id=\"{id}\" class=\"{kind}\" data-whole=\"{}\">\n", part.whole.period));
+        body.par_extend(placed.par_chunks(FRAMES_PER_PIECE).map(|frames| {
+            let mut text = String::new();
+            frames.iter().for_each(|frame| frame.push_to(&mut text, view, part));
+            text
+        }));
+        body.push("</g>\n".into());
         starts[0] += MARGIN;
     }
-    Drawing { body, names, families, rows }
+    Drawing { body: body.concat(), names, families, rows }
+}
+
+/// A frame with its rectangle.
+struct Placed<'a> {
+    frame: Frame,
+    name: &'a Name<'a>,
+    name_number: usize,
+    /// If it is not its name's.
+    colour: Option<String>,
+    x: f64,
+    y: usize,
+    width: f64,
+}
+
+impl Placed<'_> {
+    fn push_to(&self, out: &mut String, view: &View, part: &Part) {
+        let Self { frame, name, name_number, x, y, width, .. } = self;
+        let (class, mark) = match frame.subject {
+            Subject::Narrow => (" class=\"narrow\"", ""),
+            _ if frame.is_inlined => (" class=\"inlined\"", " (inlined)"),
+            _ => ("", ""),
+        };
+        push(
+            out,
+            format_args!(
+                "<g{class} data-frame=\"{name_number} {} {} {}\"><title>{}{mark}\n{}</title>\
+                 <rect x=\"{x:.2}\" y=\"{y}\" width=\"{width:.2}\" height=\"{}\" fill=\"{}\"/>",
+                frame.depth,
+                frame.weight.period,
+                frame.pruned.period,
+                Xml(&name.in_tooltip),
+                Xml(&caption::details(view, part, frame)),
+                ROW - 1,
+                self.colour.as_ref().unwrap_or(&name.paint.1),
+            ),
+        );
+        if let letters @ LEAST_LETTERS.. = ((width - 2.0 * PADDING) / LETTER) as usize {
+            let (label, x, y) = (abridge(&name.label, letters), x + PADDING, y + ROW - 5);
+            push(out, format_args!("<text x=\"{x:.1}\" y=\"{y}\">{}</text>", Xml(&label)));
+        }
+        out.push_str("</g>\n");
+    }
 }
 
 fn wrap(text: &str, letters: usize) -> Vec<String> {

@@ -161,7 +161,7 @@ pub(super) struct Explorer<'a> {
     slot_of_cursor: Vec<u32>,
     slots: Vec<Slot>,
     /// The slot that a node with these low bits had last. It may be that of another node by now.
-    likely_slots: [u32; LIKELY_SLOTS],
+    likely_slots: Vec<u32>,
     /// The slots that another node has pushed out of `likely_slots`.
     displaced: HashMap<u32, u32>,
 }
@@ -174,7 +174,8 @@ struct Slot {
     cursors: u32,
 }
 
-const LIKELY_SLOTS: usize = 512;
+/// Beyond this many, every node gets a likely slot of its own.
+const FEW_SIBLINGS: usize = 512;
 
 impl<'a> Explorer<'a> {
     pub fn new(view: &'a View<'a>, tree: &'a CallTree, marked: &'a LeafSet) -> Self {
@@ -186,7 +187,7 @@ impl<'a> Explorer<'a> {
             cursors,
             slot_of_cursor,
             slots,
-            likely_slots: [0; LIKELY_SLOTS],
+            likely_slots: vec![0; FEW_SIBLINGS],
             displaced,
         }
     }
@@ -200,7 +201,7 @@ impl<'a> Explorer<'a> {
         let frames = &self.view.frames;
         let frame = self.tree.nodes[cursor.node as usize].frame;
         let node = frames.node_index(frame);
-        let likely = self.likely_slots[node as usize % LIKELY_SLOTS];
+        let likely = self.likely_slots[node as usize & (self.likely_slots.len() - 1)];
         let is_right = self.slots.get(likely as usize).is_some_and(|slot| slot.node == node);
         let index = if is_right { likely } else { self.find_slot(node) };
         let slot = &mut self.slots[index as usize];
@@ -219,8 +220,9 @@ impl<'a> Explorer<'a> {
 
     #[inline(never)]
     fn find_slot(&mut self, node: u32) -> u32 {
-        let (likely, fresh) = (&mut self.likely_slots[node as usize % LIKELY_SLOTS], self.slots.len() as u32);
-        let is_alike = |slot: &&Slot| slot.node as usize % LIKELY_SLOTS == node as usize % LIKELY_SLOTS;
+        let (mask, fresh) = (self.likely_slots.len() - 1, self.slots.len() as u32);
+        let likely = &mut self.likely_slots[node as usize & mask];
+        let is_alike = |slot: &&Slot| (slot.node ^ node) as usize & mask == 0;
         match self.slots.get(*likely as usize).filter(is_alike) {
             Some(other) => {
                 self.displaced.insert(other.node, *likely);
@@ -228,10 +230,15 @@ impl<'a> Explorer<'a> {
             }
             None => *likely = fresh,
         }
-        if *likely == fresh {
+        let index = *likely;
+        if index == fresh {
             self.slots.push(Slot { node, total: Weight::default(), is_inlined: true, cursors: 0 });
         }
-        *likely
+        if self.slots.len() > self.likely_slots.len() {
+            self.likely_slots = vec![0; self.view.frames.nodes.len().next_power_of_two()];
+            (0..).zip(&self.slots).for_each(|(index, slot)| self.likely_slots[slot.node as usize] = index);
+        }
+        index
     }
 
     /// Gathers what follows a cursor.
