@@ -13,14 +13,14 @@ struct State<T> {
 pub(crate) struct Supply<T> {
     state: Mutex<State<T>>,
     changed: Condvar,
-    /// How many jobs to keep ready.
-    wanted: usize,
+    /// Whether enough jobs are ready, given their number and the latest.
+    suffice: fn(usize, &T) -> bool,
 }
 
 impl<T> Supply<T> {
-    pub fn new(wanted: usize) -> Self {
+    pub fn new(suffice: fn(usize, &T) -> bool) -> Self {
         let state = State { jobs: VecDeque::new(), is_being_read: false, has_ended: false };
-        Self { state: Mutex::new(state), changed: Condvar::new(), wanted }
+        Self { state: Mutex::new(state), changed: Condvar::new(), suffice }
     }
 }
 
@@ -43,13 +43,17 @@ impl<T> Supply<T> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn has_enough(&self, state: &State<T>) -> bool {
+        state.jobs.back().is_some_and(|latest| (self.suffice)(state.jobs.len(), latest))
+    }
+
     /// The next job. `read` is called by one worker at a time.
     pub fn take<E>(&self, read: impl Fn() -> Result<Option<T>, E>) -> Result<Option<T>, E> {
         let mut state = self.lock();
         while state.jobs.is_empty() && state.is_being_read {
             state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
-        if state.is_being_read || state.has_ended || state.jobs.len() >= self.wanted {
+        if state.is_being_read || state.has_ended || self.has_enough(&state) {
             return Ok(state.jobs.pop_front());
         }
         state.is_being_read = true;
@@ -58,7 +62,7 @@ impl<T> Supply<T> {
         while let Some(job) = read()? {
             let mut state = self.lock();
             state.jobs.push_back(job);
-            if state.jobs.len() >= self.wanted {
+            if self.has_enough(&state) {
                 turn.has_more = true;
                 return Ok(state.jobs.pop_front());
             }
@@ -76,8 +80,10 @@ mod tests {
 
     #[test]
     fn every_job_goes_to_one_worker_and_each_gets_its_own_in_order() {
-        for ahead in [1, 2, 12] {
-            let (supply, next) = (Supply::new(ahead), AtomicU32::new(0));
+        for suffice in
+            [|_, _| true, |count, _| count >= 2, |count, _| count >= 12] as [fn(usize, &u32) -> bool; 3]
+        {
+            let (supply, next) = (Supply::new(suffice), AtomicU32::new(0));
             let read = || Ok::<_, ()>(Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&job| job < 5000));
             let work = || std::iter::from_fn(|| supply.take(read).unwrap()).collect::<Vec<_>>();
             let taken =

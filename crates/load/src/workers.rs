@@ -17,6 +17,8 @@ use crate::walk::Walker;
 
 /// Enough for the records that a round marker releases at once, so that reading need not wait for them.
 const JOBS_AHEAD: usize = 12;
+/// Large records in a plain file are quick to frame, and waiting ones count as memory.
+const MAPPED_BYTES_AHEAD: usize = 8 << 20;
 
 /// A sample that counts, with its stack in the walker unless its thread is hidden.
 pub(crate) struct Visit<'a> {
@@ -125,7 +127,12 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
 
     /// Works until the batch numbered `end` is next. Tells whether the recording has more.
     pub fn run_until(&mut self, end: u32) -> Result<bool, Error> {
-        let supply = Supply::new(if self.workers.len() > 1 { JOBS_AHEAD } else { 1 });
+        let supply = Supply::<Job>::new(match self.workers.len() {
+            1 => |_, _| true,
+            _ => |count, latest| {
+                count >= JOBS_AHEAD || count * latest.batch.mapped_bytes() >= MAPPED_BYTES_AHEAD
+            },
+        });
         let read = || {
             let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
             if tracker.jobs >= end {

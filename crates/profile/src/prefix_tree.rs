@@ -48,9 +48,10 @@ impl PrefixTree {
         id
     }
 
-    /// The sequence of just `label`, which the caller knows to be new and will not ask [`Self::child`] for.
-    pub fn unseen_root(&mut self, label: u32) -> u32 {
-        self.nodes.push(PrefixNode { parent: Self::ROOT, label });
+    /// The same with a new id, whether or not the tree has it. [`Self::child`] may not find it.
+    #[inline]
+    pub fn push(&mut self, parent: u32, label: u32) -> u32 {
+        self.nodes.push(PrefixNode { parent, label });
         self.nodes.len() as u32 - 1
     }
 

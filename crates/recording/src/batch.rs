@@ -124,12 +124,12 @@ impl BatchBuilder {
 
     /// Takes the chunks of its records from `held`.
     pub fn finish(self, header: &Arc<Header>, held: &mut Chunks) -> Option<Batch> {
-        let Self { records, user_chains, .. } = self;
+        let Self { records, user_chains, bytes } = self;
         let mut counts = vec![0; held.slots.len()];
         records.iter().for_each(|record| counts[record.chunk as usize] += 1);
         let chunks =
             (0..).zip(counts).map(|(slot, count)| (count > 0).then(|| held.let_go(slot, count))).collect();
-        (!records.is_empty()).then(|| Batch { header: header.clone(), records, chunks, user_chains })
+        (!records.is_empty()).then(|| Batch { header: header.clone(), records, chunks, user_chains, bytes })
     }
 }
 
@@ -141,12 +141,19 @@ pub struct Batch {
     chunks: Vec<Option<Arc<Chunk>>>,
     /// Pairs of a sample and the record with its deferred user chain, sorted.
     user_chains: Vec<(u32, u32)>,
+    bytes: usize,
 }
 
 impl Batch {
     /// The header as it was known when these records were read.
     pub fn header(&self) -> &Arc<Header> {
         &self.header
+    }
+
+    /// How much of a mapped file its records take.
+    pub fn mapped_bytes(&self) -> usize {
+        let is_mapped = self.chunks.iter().flatten().any(|chunk| owned_size(chunk) == 0);
+        if is_mapped { self.bytes } else { 0 }
     }
 
     /// The records, in time order.

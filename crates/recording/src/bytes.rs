@@ -97,7 +97,8 @@ impl<'a> Cursor<'a> {
 
 /// The text before the first NUL.
 pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
+    std::ffi::CStr::from_bytes_until_nul(bytes)
+        .map_or_else(|_| String::from_utf8_lossy(bytes), |text| text.to_string_lossy())
 }
 
 /// A borrowed array of 64-bit words.

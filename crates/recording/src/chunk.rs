@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use memmap2::{Advice, Mmap, UncheckedAdvice};
+use memmap2::{Mmap, UncheckedAdvice};
 
 /// A multiple of the largest page-cache folio, so that one is never mapped by halves.
 const MAPPED_WINDOW: usize = 2 << 20;
@@ -101,11 +101,6 @@ impl Input {
                 let window = *next - *next % MAPPED_WINDOW;
                 let range = *next - tail.len()..whole.end.min(window + MAPPED_WINDOW);
                 *next = range.end;
-                #[cfg(target_os = "linux")]
-                if let Contents::Mapped(map) = &**contents {
-                    // One call is cheaper than a fault every few pages. Old kernels refuse it, and fault.
-                    let _ = map.advise_range(Advice::PopulateRead, window, range.end - window);
-                }
                 Ok(Some(Chunk::Window { contents: contents.clone(), range }))
             }
             Self::Pipe(reader) => {

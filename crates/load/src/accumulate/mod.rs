@@ -38,7 +38,7 @@ fn root(stacks: &mut PrefixTree, roots: &mut Vec<u32>, site: SiteId) -> u32 {
         roots.resize(2 * site.index() + 1, 0);
     }
     if roots[site.index()] == 0 {
-        roots[site.index()] = stacks.unseen_root(site.0) + 1;
+        roots[site.index()] = stacks.push(PrefixTree::ROOT, site.0) + 1;
     }
     roots[site.index()] - 1
 }

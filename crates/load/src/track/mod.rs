@@ -196,8 +196,8 @@ impl<'m, 's> Tracker<'m, 's> {
         let (thread, comm) = self.threads.sampled(sample, (self.epoch, valid_before, index));
         let is_shown = self.selection.shows_thread(sample.pid, sample.tid, comm);
         contexts.push(Context {
-            thread,
-            namesake: self.threads.namesake(thread),
+            thread: thread.id,
+            namesake: thread.namesake,
             is_shown,
             user: process.space.clone(),
             kernel: self.kernel.clone(),

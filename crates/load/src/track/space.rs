@@ -122,6 +122,12 @@ impl Ranges {
         if mapped.start >= mapped.end {
             return;
         }
+        if Arc::get_mut(&mut self.recent).is_none() {
+            // `make_mut` would leave no room to insert.
+            let mut copy = Vec::with_capacity(self.recent.len() + 4);
+            copy.extend_from_slice(&self.recent);
+            self.recent = Arc::new(copy);
+        }
         self.remove(mapped.start, mapped.end);
         let position = self.first_ending_after(mapped.start);
         let recent = Arc::make_mut(&mut self.recent);

@@ -9,6 +9,13 @@ use perfread_recording::Envelope;
 /// The epoch of a context, the time before which it holds, and its index in the batch.
 type CachedContext = (u64, u64, u32);
 
+/// A thread under one name, and the first thread that had that name.
+#[derive(Clone, Copy)]
+pub(super) struct Sampled {
+    pub id: ThreadId,
+    pub namesake: ThreadId,
+}
+
 /// The thread that has an id now.
 #[derive(Default)]
 pub(super) struct Task {
@@ -16,7 +23,7 @@ pub(super) struct Task {
     pub parent_tid: Option<i32>,
     pub comm: Option<Arc<str>>,
     /// Set once it has been sampled under its present name.
-    thread: Option<ThreadId>,
+    thread: Option<Sampled>,
     context: CachedContext,
 }
 
@@ -44,7 +51,7 @@ impl Threads {
     }
 
     /// The id and the name of a sample's thread.
-    pub(super) fn sampled(&mut self, sample: &Envelope, context: CachedContext) -> (ThreadId, Option<&str>) {
+    pub(super) fn sampled(&mut self, sample: &Envelope, context: CachedContext) -> (Sampled, Option<&str>) {
         let task = self.by_tid.entry(sample.tid).or_default();
         if std::mem::replace(&mut task.pid, sample.pid) != sample.pid {
             task.thread = None;
@@ -52,16 +59,13 @@ impl Threads {
         task.context = context;
         let thread = *task.thread.get_or_insert_with(|| {
             self.sampled.push((sample.pid, sample.tid, task.comm.clone()));
-            ThreadId(self.sampled.len() as u32 - 1)
+            let id = ThreadId(self.sampled.len() as u32 - 1);
+            Sampled {
+                id,
+                namesake: task.comm.clone().map_or(id, |comm| *self.first_named.entry(comm).or_insert(id)),
+            }
         });
         (thread, task.comm.as_deref())
-    }
-
-    pub(super) fn namesake(&mut self, thread: ThreadId) -> ThreadId {
-        self.sampled[thread.index()]
-            .2
-            .clone()
-            .map_or(thread, |comm| *self.first_named.entry(comm).or_insert(thread))
     }
 
     pub(super) fn rename(&mut self, pid: i32, tid: i32, name: &str) {
@@ -69,7 +73,7 @@ impl Threads {
         let name = Some(Arc::from(name));
         match task.thread {
             // A first name also covers the samples from before it was recorded.
-            Some(thread) if task.comm.is_none() => self.sampled[thread.index()].2.clone_from(&name),
+            Some(thread) if task.comm.is_none() => self.sampled[thread.id.index()].2.clone_from(&name),
             _ if task.comm == name && task.pid == pid => {}
             _ => task.thread = None,
         }
