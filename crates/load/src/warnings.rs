@@ -166,8 +166,11 @@ impl Findings {
     fn name_warnings(&self, profile: &Profile) -> Vec<String> {
         let own = self.samples_by_site(profile);
         let mut unnamed = vec![None; profile.modules.len()];
-        for site in sites(profile).filter(|&site| profile[profile.host_of(site)].is_unresolved()) {
-            *unnamed[profile[site].module.index()].get_or_insert(0) += own[site.index()];
+        for (site, &own) in sites(profile).zip(&own) {
+            let count = &mut unnamed[profile[site].module.index()];
+            if (own > 0 || count.is_none()) && profile[profile.host_of(site)].is_unresolved() {
+                *count.get_or_insert(0) += own;
+            }
         }
         let mut by_loss: BTreeMap<NameLoss, Vec<(u64, ModuleId)>> = BTreeMap::new();
         for (module, count) in (0..).map(ModuleId).zip(unnamed) {

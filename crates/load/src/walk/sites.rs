@@ -8,7 +8,7 @@ use perfread_profile::{Cut, Level};
 
 use super::cache::Address;
 use super::stand_ins::StandIns;
-use crate::machine::{Machine, Module};
+use crate::machine::{Kind, Machine, Module};
 use crate::options::Needs;
 use crate::track::unmapped_module;
 
@@ -68,6 +68,7 @@ pub(crate) struct Sites<'m, 's> {
     pub machine: &'m Machine<'s>,
     ids: HashMap<SiteKey, u32>,
     stand_ins: StandIns,
+    ignores_junk: bool,
     pub keys: Vec<SiteKey>,
     /// The number of each batch that met new sites, and the first of those.
     pub firsts_of_jobs: Vec<(u32, u32)>,
@@ -82,14 +83,26 @@ impl<'m, 's> Sites<'m, 's> {
     pub fn new(machine: &'m Machine<'s>, needs: Needs) -> Self {
         let (ids, firsts_of_jobs, modules, new_modules) = Default::default();
         let (stand_ins, keys) = (StandIns::new(needs), vec![SiteKey::default(); MARKERS]);
-        Self { machine, ids, stand_ins, keys, firsts_of_jobs, job: 0, modules, new_modules }
+        Self {
+            machine,
+            ids,
+            stand_ins,
+            ignores_junk: needs.ignores_junk,
+            keys,
+            firsts_of_jobs,
+            job: 0,
+            modules,
+            new_modules,
+        }
     }
 
     /// The site that goes into stacks for an address, and whether that is executable.
     #[inline(never)]
     pub(super) fn look_up(&mut self, address: Address) -> (u32, bool) {
         let (key, is_code) = SiteKey::of(address);
-        (self.site(key), is_code)
+        let is_ignored =
+            self.ignores_junk && address.is_return && self.meet(key.module).0.kind == Kind::Nameless;
+        (self.site(if is_ignored { key.at(0) } else { key }), is_code)
     }
 
     /// The site that goes into stacks for a place.

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use perfread_profile::{
-    CallTree, Cost, ListedInstruction, Listing, Piece, Profile, Region, Subject, View, Weight,
+    CallTree, Cost, ListedInstruction, Listing, Piece, Profile, Region, SourceState, Subject, View, Weight,
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -77,7 +77,8 @@ pub fn warnings(events: &[Listings]) -> Vec<String> {
 
 /// One listing.
 pub fn text(view: &View, tree: &CallTree, listing: &Listing, style: Style) -> String {
-    let mut page = Page { out: String::new(), profile: view.profile, whole: view.whole(tree), style };
+    let mut page =
+        Page { out: String::new(), profile: view.profile, whole: view.whole(tree), style, has_remedy: false };
     page.title(listing);
     listing.notes.iter().for_each(|note| page.remark(note));
     if !style.quiet && listing.regions.len() + listing.pieces.len() > 0 {
@@ -109,6 +110,8 @@ struct Page<'a> {
     profile: &'a Profile,
     whole: Weight,
     style: Style,
+    /// Whether it has said what to do about a missing source.
+    has_remedy: bool,
 }
 
 impl Page<'_> {
@@ -166,7 +169,14 @@ impl Page<'_> {
         let path = source.found.as_deref().unwrap_or(Path::new(&source.path));
         self.out.push('\n');
         self.remark(&format!("{}{inlined}", path.display()));
-        source.caveat.iter().for_each(|caveat| self.remark(&format!("This file {caveat}.")));
+        if let Some(caveat) = &source.caveat {
+            // A function can have inlined code from dozens of missing files, and the remedy is the same for all.
+            let is_repeated =
+                source.state == SourceState::Missing && std::mem::replace(&mut self.has_remedy, true);
+            let cause =
+                caveat.rsplit_once("; ").filter(|_| is_repeated).map_or(&**caveat, |(cause, _)| cause);
+            self.remark(&format!("This file {cause}."));
+        }
         for line in lines {
             self.costs(line.cost);
             push(&mut self.out, format_args!(" {:6}  ", line.number));

@@ -142,9 +142,14 @@ impl CallTree {
 
     #[inline]
     pub(super) fn children(&self, node: u32) -> impl Iterator<Item = u32> {
-        let end = self.nodes[node as usize].end;
+        self.outermost(node + 1..self.nodes[node as usize].end)
+    }
+
+    /// The tops of the subtrees that `nodes` consists of.
+    #[inline]
+    pub(super) fn outermost(&self, Range { start, end }: Range<u32>) -> impl Iterator<Item = u32> {
         let inside = move |child: u32| (child < end).then_some(child);
-        std::iter::successors(inside(node + 1), move |&child| inside(self.nodes[child as usize].end))
+        std::iter::successors(inside(start), move |&child| inside(self.nodes[child as usize].end))
     }
 
     /// The one of `first` and its later siblings that has `leaf` in its subtree.

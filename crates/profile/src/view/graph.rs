@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use rayon::prelude::*;
+
 use super::View;
 use super::call_tree::{CallTree, Group, TreeNode};
 use super::explorer::{Branch, Cursor, Explorer, LeafSet, Marked, Threshold};
@@ -116,7 +118,7 @@ impl View<'_> {
 
     /// The weight of the stacks whose outermost frame is `function`.
     pub fn starting_with(&self, tree: &CallTree, function: FunctionId) -> Weight {
-        let roots = tree.groups.iter().flat_map(|group| tree.children(group.node));
+        let roots = tree.pieces.par_iter().flat_map_iter(|(_, nodes)| tree.outermost(nodes.clone()));
         let is_wanted =
             |&root: &u32| self.frames.all[tree.nodes[root as usize].frame as usize].function == function;
         roots.filter(is_wanted).map(|root| tree.total(root)).sum()
