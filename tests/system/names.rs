@@ -143,6 +143,55 @@ fn folded_code_never_blames_a_function_that_did_not_run() {
     callers_unknown.assert_one_with(&["tokenize", "compress", "never_called", " | "], 100);
 }
 
+/// Programs of several units, in which `left` and `right` have equal bodies.
+fn with_twins() -> Workshop {
+    let workshop = Workshop::new();
+    let define = |name: &str| format!("__attribute__((noinline)) void {name}(int time) {{ SPIN(time); }}\n");
+    for name in ["left", "right"] {
+        workshop.sandbox.write(&format!("{name}.c"), format!("#include \"spin.h\"\n{}", define(name)));
+    }
+    workshop
+        .sandbox
+        .write("both.c", "void left(int), right(int);\nint main(int n) { left(50 * n); right(50 * n); }");
+    workshop.sandbox.write(
+        "twins.h",
+        format!("#include \"spin.h\"\nstatic {}static {}", define("left"), define("right")),
+    );
+    for unit in 0..6 {
+        let function = if unit == 0 { "main".into() } else { format!("unused{unit}") };
+        let text = format!(
+            "#include \"twins.h\"\nint {function}(int n) {{ left(50 * n); right(50 * n); return 0; }}"
+        );
+        workshop.sandbox.write(&format!("{unit}.c"), text);
+    }
+    workshop
+}
+
+#[test]
+#[ignore = "needs perf, compilers and dwz"]
+fn folded_functions_are_found_wherever_packaging_leaves_their_traces() {
+    let by_linker = "clang -w -O2 -g -ffunction-sections -fuse-ld=lld -Wl,--icf=all both.c left.c right.c";
+    let by_compiler = "gcc -O2 -g 0.c 1.c 2.c 3.c 4.c 5.c";
+    let split = [
+        "objcopy --only-keep-debug program program.debug",
+        "objcopy --strip-all -R .comment --add-gnu-debuglink=program.debug program",
+    ];
+    for (build, steps) in [
+        (by_linker, &["objcopy -R .comment program"][..]),
+        (by_linker, &split),
+        ("gcc -O2 -g -flto both.c left.c right.c", &[]),
+        (by_compiler, &[]),
+        (by_compiler, &["dwz program"]),
+        (by_compiler, &["cp program other", "dwz -m common.debug program other"]),
+    ] {
+        let workshop = with_twins();
+        workshop.rebuild(build);
+        steps.iter().for_each(|step| _ = workshop.sandbox.run(step));
+        let functions = workshop.record("--all-user").functions("");
+        assert!(functions.names().contains(&"left | right"), "{build}, {steps:?}: {functions:?}");
+    }
+}
+
 #[test]
 #[ignore = "needs perf and compilers"]
 fn line_tables_alone_never_give_inlined_code_a_namesakes_name() {

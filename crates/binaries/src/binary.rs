@@ -239,13 +239,16 @@ impl<'s> Binary<'s> {
         self.files.any().is_some_and(|elf| elf.has(".go.buildinfo"))
     }
 
-    /// Whether the linker was one that can fold identical code. GNU ld cannot.
-    pub fn linker_can_fold(&self) -> bool {
-        self.files.any().is_some_and(|elf| {
+    /// Whether the linker was one that can fold identical code, unless its mark may be gone. GNU ld cannot.
+    pub fn linker_can_fold(&self) -> Option<bool> {
+        // Packages strip `.comment`, and keep it in the debug file.
+        let files = || [&self.files.code, &self.files.symbols, &self.files.dwarf].into_iter().flatten();
+        let has_mark = files().any(|elf| {
             let comment = elf.section(".comment");
             let mentions = |linker: &str| memchr::memmem::find(comment, linker.as_bytes()).is_some();
             mentions("LLD") || mentions("mold") || elf.has(".note.gnu.gold-version")
-        })
+        });
+        (has_mark || files().any(|elf| elf.has(".comment"))).then_some(has_mark)
     }
 
     /// The source positions of an MLton program that was built for profiling, read on first use.

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::entries::Walker;
 use super::unit::Unit;
 use super::{Dwarf, RangeIndex};
+use crate::elf::Reader;
 
 /// A namespace, type or function, which qualifies the names inside it.
 pub(super) struct Namespace<'s> {
@@ -20,12 +21,20 @@ pub(super) struct Namespace<'s> {
 }
 
 #[derive(Default)]
+struct Definitions<'s> {
+    /// The functions that a unit has a body for, even if the linker dropped it.
+    names: Vec<&'s str>,
+    /// The units to which dwz moved what this one shares with others.
+    imports: Vec<AttributeValue<Reader<'s>>>,
+}
+
+#[derive(Default)]
 pub(super) struct Outline<'s> {
     top_level: OnceLock<RangeIndex<UnitOffset>>,
     /// With functions nested in functions and types, which takes reading every entry.
     nested: OnceLock<RangeIndex<UnitOffset>>,
     namespaces: OnceLock<Vec<Namespace<'s>>>,
-    defined_names: OnceLock<HashSet<&'s str>>,
+    definitions: OnceLock<Definitions<'s>>,
 }
 
 impl<'s> Unit<'s> {
@@ -111,9 +120,17 @@ impl<'s> Unit<'s> {
         all
     }
 
-    /// The names of the functions that the unit has a body for, even if the linker dropped it.
-    fn defined_names(&self) -> Vec<&'s str> {
-        let mut names = Vec::new();
+    /// The names are sorted.
+    fn definitions(&self) -> &Definitions<'s> {
+        self.outline.definitions.get_or_init(|| {
+            let mut definitions = self.read_definitions();
+            definitions.names.sort_unstable();
+            definitions
+        })
+    }
+
+    fn read_definitions(&self) -> Definitions<'s> {
+        let Definitions { mut names, mut imports } = Definitions::default();
         let mut walk = || {
             // An assembler describes every alias as a function of its own.
             let mut walker = Walker::new(self.entries(), None)
@@ -126,35 +143,49 @@ impl<'s> Unit<'s> {
                         function.name.filter(|_| !function.is_declaration).and_then(|name| self.text(name)),
                     );
                     walker.leap(&entry)?;
+                } else if entry.tag() == dw::DW_TAG_imported_unit {
+                    walker.read_all(&entry, |name, value| {
+                        imports.extend((name == dw::DW_AT_import).then_some(value))
+                    })?;
                 } else {
                     walker.pass(&entry)?;
                 }
             }
         };
         let _: Option<()> = walk();
-        names
+        Definitions { names, imports }
     }
 }
 
-impl Dwarf<'_> {
+impl<'s> Dwarf<'s> {
     /// Whether `name` is a function with a body of its own, and not only an alias of the code at `address`.
     /// Gives `None` if there is no DWARF for that code. A compiler folds only what it compiles together, so other
-    /// units are read only if it was run by the linker, or if the `linker_can_fold`.
-    pub fn defines_function(&self, name: &str, address: u64, linker_can_fold: bool) -> Option<bool> {
+    /// units are read only if it was run by the linker, or if the `linker_may_fold`.
+    pub fn defines_function(&self, name: &str, address: u64, linker_may_fold: bool) -> Option<bool> {
         let unit = self.unit_at(address)?;
-        if !linker_can_fold && !self.is_described_elsewhere(unit, address) {
-            return Some(
-                unit.outline
-                    .defined_names
-                    .get_or_init(|| unit.defined_names().into_iter().collect())
-                    .contains(name),
-            );
-        }
         let read = || {
             let units = (0..self.units.len()).into_par_iter().filter_map(|index| self.units.get(index, self));
-            units.flat_map_iter(Unit::defined_names).collect::<HashSet<_>>()
+            units.flat_map_iter(|unit| unit.read_definitions().names).collect::<HashSet<_>>()
         };
-        Some(self.defined_names.get_or_init(read).contains(name))
+        let may_be_elsewhere = || linker_may_fold || self.is_described_elsewhere(unit, address);
+        Some(
+            self.unit_defines(unit, name)
+                || (may_be_elsewhere() && self.defined_names.get_or_init(read).contains(name)),
+        )
+    }
+
+    /// Whether `unit`, with all that it imports, has a body for `name`.
+    fn unit_defines(&self, unit: &Unit<'s>, name: &str) -> bool {
+        let (mut pending, mut seen) = (vec![unit], HashSet::default());
+        while let Some(unit) = pending.pop() {
+            let Definitions { names, imports } = unit.definitions();
+            if names.binary_search(&name).is_ok() {
+                return true;
+            }
+            let imported = imports.iter().filter_map(|&import| Some(self.follow(unit, import)?.0));
+            pending.extend(imported.filter(|&unit| seen.insert(std::ptr::from_ref(unit))));
+        }
+        false
     }
 
     /// Whether the function at `address` is described in another unit, as after link-time optimisation or dwz.

@@ -23,13 +23,14 @@ pub(super) fn functions_at<'s>(symbol: &Symbol<'s>, binary: Option<&Binary<'s>>)
     let is_c = |name: &Name| name.language().is_none();
     let has_reserved = candidates.iter().any(|(_, name, _)| is_c(name) && name.raw().starts_with('_'));
     if candidates.len() > 1 {
+        let can_fold = binary.linker_can_fold();
         candidates.retain(|(identity, name, binding)| {
             let by_dwarf = || {
-                binary.dwarf()?.defines_function(identity, symbol.addresses.start, binary.linker_can_fold())
+                binary.dwarf()?.defines_function(identity, symbol.addresses.start, can_fold != Some(false))
             };
             !is_c(name)
                 || (!has_reserved
-                    && by_dwarf().unwrap_or_else(|| *binding != Binding::Weak && binary.linker_can_fold()))
+                    && by_dwarf().unwrap_or_else(|| *binding != Binding::Weak && can_fold == Some(true)))
         });
     }
     if candidates.len() > 1 {
