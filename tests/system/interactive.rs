@@ -417,3 +417,21 @@ fn with_line_granularity_callers_and_callees_are_lines() {
     let screen = Terminal::report(&Profile::fixture("frame-pointers"), flags).await_text("Callees");
     assert!(screen.contains("main calls.c:18") && screen.contains("scan calls.c:4"), "{screen}");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn bottom_up_opens_at_the_heaviest_stack_of_all_threads_together() {
+    let mut scene = Scene::new();
+    let app = scene.launch_with(&["main", "work", "spread", "single"]);
+    // Each thread is a group of its own, and has a part of the heaviest stack.
+    for tid in 101..109 {
+        scene.push(APP.at(3).fork(APP.sibling(tid)));
+        scene.push(APP.sibling(tid).at(4).rename(&format!("worker{tid}")));
+        scene.push(APP.sibling(tid).at(10).stack(&app.frames("main;work;spread")).period(10));
+    }
+    scene.push(APP.at(11).stack(&app.frames("main;work;single")).period(20));
+    let terminal = Terminal::report(&scene.profile(), "-s tid,symbol -S work");
+    terminal.await_text("work");
+    terminal.press("3");
+    terminal.await_lines(&["80.00% - spread", "80.00% - work", "80.00% main", "20.00% + single"]);
+}

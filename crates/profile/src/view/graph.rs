@@ -1,7 +1,5 @@
 //! Graphs of a call tree, top-down or bottom-up: whole down to a threshold, or opened branch by branch.
 
-use std::cmp::Reverse;
-
 use rayon::prelude::*;
 
 use super::View;
@@ -136,30 +134,40 @@ impl View<'_> {
     pub fn path_to(&self, tree: &CallTree, function: FunctionId, order: Order) -> Option<Vec<Node>> {
         let node_at =
             |node: u32| self.frames.nodes[self.frames.node_index(tree.nodes[node as usize].frame) as usize];
+        let callers = |node| std::iter::successors(Some(node), |&node| tree.caller(node));
         // Groups and pieces repeat stacks, so the places that read alike are added up.
         let (mut paths, mut path_of) = (PrefixTree::default(), vec![PrefixTree::ROOT; tree.nodes.len()]);
-        let mut places: Vec<(u32, u32)> = Vec::new();
+        let mut places = Vec::new();
         for node in tree.groups.iter().flat_map(|group| tree.nodes_of(group)) {
             let TreeNode { frame, parent, .. } = tree.nodes[node as usize];
             path_of[node as usize] = paths.child(path_of[parent as usize], self.frames.node_index(frame));
-            places.extend((node_at(node).function == function).then_some((path_of[node as usize], node)));
+            places.extend((node_at(node).function == function).then(|| (node, tree.total(node))));
         }
-        places.sort_unstable();
-        let weight = |alike: &[(u32, u32)]| alike.iter().map(|&(_, node)| tree.total(node)).sum::<Weight>();
-        let alike =
-            places.chunk_by(|a, b| a.0 == b.0).max_by_key(|alike| (weight(alike), Reverse(alike[0])))?;
-        let place = alike[0].1;
-        let callers = |node| std::iter::successors(Some(node), |&node| tree.caller(node));
+        let heaviest = |mut places: Vec<(u32, Weight)>| {
+            places.sort_unstable_by_key(|&(node, _)| path_of[node as usize]);
+            let rank = |alike: &[(u32, Weight)]| {
+                let weight: Weight = alike.iter().map(|&(_, weight)| weight).sum();
+                (node_at(alike[0].0).function == function, weight)
+            };
+            let all = places.chunk_by(|a, b| path_of[a.0 as usize] == path_of[b.0 as usize]);
+            let best = all.clone().map(rank).max();
+            // The order of nodes depends on the threads, so it must not break a tie.
+            let tied = all.filter(|alike| Some(rank(alike)) == best);
+            let first = tied.reduce(|a, b| {
+                std::cmp::min_by(a, b, |a, b| callers(a[0].0).map(node_at).cmp(callers(b[0].0).map(node_at)))
+            })?;
+            Some(first.iter().map(|&(node, _)| node).collect::<Vec<_>>())
+        };
+        let alike = heaviest(places)?;
+        let place = alike[0];
         if order == Order::Caller {
             let mut path: Vec<_> = callers(place).map(node_at).collect();
             path.reverse();
             return Some(path);
         }
-        let rank = |&leaf: &usize| {
-            (node_at(tree.leaves[leaf].owner).function == function, tree.weight_of(leaf..leaf + 1))
-        };
-        let start =
-            tree.leaves[alike.iter().flat_map(|&(_, node)| tree.leaves_below(node)).max_by_key(rank)?].owner;
+        let leaves = alike.iter().flat_map(|&node| tree.leaves_below(node));
+        let owners = leaves.map(|leaf| (tree.leaves[leaf].owner, tree.weight_of(leaf..leaf + 1)));
+        let start = heaviest(owners.collect())?[0];
         let mut path: Vec<_> = callers(start).map(node_at).collect();
         path.truncate(path.iter().position(|node| node.function == function).map_or(1, |at| at + 1));
         Some(path)
