@@ -1,7 +1,8 @@
 //! Mappings and names follow threads through mmap, fork, exec and exit.
 
-use perfread_synth::{Elf, Mapping, Symbol, Thread};
+use perfread_synth::{Elf, Event, Mapping, Moment, Sample, Symbol, Thread, x86_64};
 
+use crate::support::Profile;
 use crate::support::synthetic::{APP, BASE, Scene};
 
 const CHILD: Thread = Thread::main(200);
@@ -198,4 +199,69 @@ fn a_space_outlasts_its_main_thread_for_as_long_as_anything_can_be_sampled_in_it
     scene.push(WORKER.at(10 * SECOND).sample(app.at("surviving")).period(2));
     scene.push(CHILD.at(10 * SECOND).sample(app.at("reborn")).period(4));
     assert_eq!(scene.profile().functions(""), [("leaving", 1), ("surviving", 2), ("reborn", 4)]);
+}
+
+fn data(path: &str, start: u64, length: u64) -> Mapping {
+    Mapping { executable: false, ..Mapping::new(path, start, length) }
+}
+
+/// One story with recorded chains and with stack copies. `script` is given what makes a sample of a caller and a leaf.
+fn walked_both_ways(script: impl Fn(&mut Scene, &dyn Fn(Moment, u64, u64) -> Sample)) -> [Profile; 2] {
+    const STACK: u64 = 0x7ffd_0000_0000;
+    let mut recorded = Scene::new();
+    script(&mut recorded, &|moment, caller, leaf| moment.stack(&[caller, leaf]));
+    let mut unwound = Scene::of_events([Event::cpu_clock().with_stack_copies(64)]);
+    script(&mut unwound, &|moment, caller, leaf| {
+        let registers = [(x86_64::IP, leaf), (x86_64::SP, STACK), (x86_64::BP, STACK)];
+        let stack = [0, caller, 0, 0].map(u64::to_le_bytes);
+        Sample { chain: Vec::new(), ..moment.sample(leaf).user_state(&registers, stack.as_flattened()) }
+    });
+    [recorded.profile(), unwound.profile()]
+}
+
+#[test]
+fn data_mapped_over_code_ends_its_names() {
+    // Beyond a few hundred mappings, a space keeps them in another way.
+    for others in [0, 600] {
+        let profiles = walked_both_ways(|scene, sample| {
+            let app = scene.launch_with(&["main"]);
+            let library = scene.install("/lib/plugin.so", 2 * BASE, Elf::with_functions(&["plugin"]));
+            scene.push(APP.at(3).mmap(library.mapping()));
+            (1..=others).for_each(|slot| scene.push(APP.at(4).mmap(data("//anon", slot << 20, 0x1000))));
+            scene.push(APP.at(5).fork(CHILD));
+            let (main, plugin) = (app.at("main"), library.at("plugin"));
+            scene.push(sample(APP.at(10), main, plugin).period(1));
+            scene.push(sample(APP.at(11), plugin, main).period(2));
+            // It starts where nothing is mapped.
+            scene.push(APP.at(12).mmap(data("/table", library.base - 0x1000, 0x10_0000)));
+            scene.push(sample(APP.at(13), plugin, main).period(4));
+            scene.push(sample(APP.at(14), main, plugin).period(8));
+            scene.push(sample(CHILD.at(15), main, plugin).period(16));
+        });
+        for profile in profiles {
+            let table = profile.table("-j 1 -s dso");
+            assert_eq!(table.self_by("dso"), [("plugin.so", 17), ("app", 6), ("table", 8)]);
+            assert_eq!(table.children_by("dso").get("plugin.so"), 19);
+        }
+    }
+}
+
+#[test]
+fn an_address_outside_code_follows_the_data_mappings() {
+    const JUNK: u64 = 0x7000_0000_0100;
+    let [recorded, unwound] = walked_both_ways(|scene, sample| {
+        let main = scene.launch_with(&["main"]).at("main");
+        for (time, path, period) in [(10, None, 1), (20, Some("/first"), 2), (30, Some("/second"), 4)] {
+            path.into_iter().for_each(|path| scene.push(APP.at(time).mmap(data(path, JUNK - 0x100, 0x1000))));
+            scene.push(sample(APP.at(time + 1), JUNK, main).period(period << 4));
+            scene.push(sample(APP.at(time + 2), main, JUNK).period(period));
+            scene.push(sample(APP.at(time + 3), JUNK, main).period(period << 4));
+        }
+    });
+    for profile in [&recorded, &unwound] {
+        let own = profile.table("-j 1 -s dso").self_by("dso");
+        assert_eq!(own, [("app", 224), ("[unknown]", 1), ("first", 2), ("second", 4)]);
+    }
+    let totals = recorded.table("-j 1 -s dso").children_by("dso");
+    assert_eq!(totals, [("app", 231), ("[unknown]", 33), ("first", 66), ("second", 132)]);
 }

@@ -2,19 +2,26 @@
 
 use perfread_synth::{Elf, Record, Thread};
 
-use crate::support::synthetic::{APP, BASE, Scene};
+use crate::support::synthetic::{APP, BASE, Scene, recorded};
 use crate::support::{Counts, Profile};
 
 #[track_caller]
 fn assert_same_for_any_jobs(profile: &Profile) {
-    for view in ["--stdio", "--stdio --no-children -s tid,symbol", "--format json"] {
-        let serial = profile.run(&format!("{view} -j 1")).success();
-        assert!(!serial.stdout.is_empty());
-        for jobs in [2, 7] {
-            let parallel = profile.run(&format!("{view} -j {jobs}")).success();
-            assert!(parallel.stdout == serial.stdout, "{view} -j {jobs} differs from -j 1");
-            assert_eq!(parallel.stderr, serial.stderr);
-        }
+    for view in ["report --stdio", "report --stdio --no-children -s tid,symbol", "report --format json"] {
+        assert_same_for([2, 7], profile, view);
+    }
+}
+
+#[track_caller]
+fn assert_same_for(jobs: [u32; 2], profile: &Profile, command_line: &str) {
+    let (command, flags) = command_line.split_once(' ').unwrap();
+    let run = |jobs: u32| profile.subcommand(command, &format!("{flags} -j {jobs}")).success();
+    let serial = run(1);
+    assert!(!serial.stdout.is_empty());
+    for jobs in jobs {
+        let parallel = run(jobs);
+        assert!(parallel.stdout == serial.stdout, "{command_line} -j {jobs} differs from -j 1");
+        assert_eq!(parallel.stderr, serial.stderr);
     }
 }
 
@@ -59,4 +66,87 @@ fn a_long_recording_whose_mappings_keep_changing() {
         names.iter().flat_map(|name| ["left", "right"].map(|caller| (format!("main;{caller};{name}"), each)));
     assert_eq!(profile.stacks("-j 7"), stacks.collect::<Counts>());
     assert_same_for_any_jobs(&profile);
+}
+
+/// Every thread has every stack, so each piece of the tree repeats the stacks of the others.
+#[test]
+fn a_tree_in_pieces_reads_as_one() {
+    const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+    let mut scene = Scene::new();
+    let app = scene.launch_with(&NAMES);
+    let mut all = Vec::new();
+    for tid in 0..5 {
+        let thread = APP.sibling(101 + tid);
+        scene.push(APP.at(3).fork(thread));
+        scene.push(thread.at(4).rename(&format!("worker{tid}")));
+        for (depth, digits) in (1..=4).flat_map(|depth| (0..1 << (2 * depth)).map(move |n| (depth, n))) {
+            let stack =
+                (0..depth).map(|place| NAMES[digits >> (2 * place) & 3]).collect::<Vec<_>>().join(";");
+            let period = 1 + (digits as u64 * 7 + u64::from(tid)) % 5;
+            scene.push(thread.at(10 + all.len() as u64).stack(&app.frames(&stack)).period(period));
+            all.push((stack, period));
+        }
+    }
+    let profile = scene.profile();
+    assert!(all.len() > 4 * 256, "enough for four pieces");
+
+    let table = profile.table("-j 4 -s symbol");
+    for name in NAMES {
+        let sum = |has: &dyn Fn(&str) -> bool| all.iter().filter(|it| has(&it.0)).map(|it| it.1).sum::<u64>();
+        assert_eq!(table.self_by("symbol").get(name), sum(&|stack| stack.ends_with(name)));
+        assert_eq!(table.children_by("symbol").get(name), sum(&|stack| stack.contains(name)));
+    }
+
+    recorded(&[("a;b", 5), ("c;d;a", 2)]).save(&profile.sandbox.absolute("old.pb.gz"), "");
+    for command_line in [
+        "report --stdio -s symbol -g graph,0,caller",
+        "report --stdio -s symbol -g graph,0,callee",
+        "report --stdio -g fractal,20",
+        "report --stdio -s symbol --no-children -g flat,0",
+        "report --stdio -s dso -g folded,0,caller,count",
+        "report --stdio -H -s comm,symbol",
+        "report --stdio -s symbol -p ^b$ -x",
+        "report --stdio -s symbol --hide ^[ab]$ --collapse-recursion",
+        "report --stdio -s symbol --root ^c$ --ignore-callees ^d$ --percentage relative",
+        "report --stdio --tree --percent-limit 0",
+        "report --stdio --tree -g callee -s tid",
+        "report --stdio --callers .",
+        "report --format json --tree",
+        "flamegraph -o -",
+        "flamegraph -o - --reverse --per-thread --min-width 5",
+        "flamegraph -o - --base old.pb.gz",
+        "diff -i old.pb.gz --children",
+        "annotate --asm --format json",
+        "export -o - --format folded",
+        "export -o - --format callgrind",
+        "export -o - --format firefox",
+    ] {
+        assert_same_for([3, 4], &profile, command_line);
+    }
+}
+
+/// Under each of two callers, so that the second level starts with what the first left behind.
+#[test]
+fn thousands_of_siblings_keep_their_own_weights() {
+    let leaves = || (0..1300).map(|index| format!("f{index}"));
+    let paths = ["main;left", "main;right", "other;left"];
+    let all: Vec<_> =
+        paths.iter().flat_map(|path| leaves().map(move |leaf| format!("{path};{leaf}"))).zip(1..).collect();
+    let profile = recorded(&all.iter().map(|(stack, period)| (&**stack, *period)).collect::<Vec<_>>());
+    let reversed = |stack: &str| stack.rsplit(';').collect::<Vec<_>>().join(";");
+    for jobs in [1, 4] {
+        let stacks = |flags: &str| {
+            let flags = format!("-j {jobs} -s dso --no-children -g folded,0,{flags},period");
+            Counts::from_folded(&profile.text(&flags))
+        };
+        assert_eq!(stacks("caller"), all.iter().cloned().collect::<Counts>());
+        assert_eq!(
+            stacks("callee"),
+            all.iter().map(|(stack, period)| (reversed(stack), *period)).collect::<Counts>()
+        );
+        // Here the callees of `left` are gathered from two places.
+        let below = profile.text(&format!("-j {jobs} -S left -g folded,0,caller,period"));
+        let merged = leaves().zip(1..).map(|(leaf, period)| (format!("left;{leaf}"), 2 * period + 2600));
+        assert_eq!(Counts::from_folded(&below), merged.collect::<Counts>());
+    }
 }

@@ -108,3 +108,35 @@ fn perfs_cache_names_a_binary_that_is_gone() {
     fs::remove_file(workshop.sandbox.path("program")).unwrap();
     profile.functions("").assert_shares(&[("hot", 100)]);
 }
+
+#[test]
+#[ignore = "needs perf and gcc"]
+fn a_search_table_in_an_unusual_format_or_cut_short_loses_no_caller() {
+    const USUAL_FORMAT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+    let workshop = Workshop::build("gcc -O2 -fomit-frame-pointer -Wl,--build-id calls.c");
+    let profile = workshop.record(DWARF);
+    let program = std::fs::read(workshop.sandbox.path("program")).unwrap();
+    let start = program.windows(4).position(|bytes| bytes == USUAL_FORMAT).unwrap();
+    let stacks_after = |change: fn(&mut [[u8; 4]])| {
+        let mut changed = program.clone();
+        change(changed[start..].as_chunks_mut().0);
+        workshop.sandbox.write("program", changed);
+        profile.stacks("--trust-binaries")
+    };
+    let usual = stacks_after(|_| {});
+    assert!(usual.containing("main;render;scan").total() > 0, "{usual:?}");
+
+    let without_table = |words: &mut [[u8; 4]]| (words[0], words[2]) = ([1, 0x1b, 0xff, 0xff], [0; 4]);
+    let counted_from_each_field = |words: &mut [[u8; 4]]| {
+        words[0][3] = 0x1b;
+        let fields = 2 * u32::from_le_bytes(words[2]) as usize;
+        for (index, field) in (0..).zip(words).skip(3).take(fields) {
+            *field = (i32::from_le_bytes(*field) - 4 * index).to_le_bytes();
+        }
+    };
+    assert_eq!(stacks_after(without_table), usual);
+    assert_eq!(stacks_after(counted_from_each_field), usual);
+    assert_eq!(stacks_after(|words| words[2] = [0xff; 4]), usual, "more rows than the section holds");
+    assert_eq!(stacks_after(|words| words[2] = [0; 4]), usual, "no rows");
+    assert_ne!(stacks_after(|words| words[2] = [1, 0, 0, 0]), usual, "a table that looks sound is used");
+}
