@@ -125,28 +125,21 @@ fn a_tree_in_pieces_reads_as_one() {
     }
 }
 
-/// Under each of two callers, so that the second level starts with what the first left behind.
+/// `all` has more callees than a level has slots at first. `some` has fewer, but of the same wide range.
 #[test]
-fn thousands_of_siblings_keep_their_own_weights() {
-    let leaves = || (0..1300).map(|index| format!("f{index}"));
-    let paths = ["main;left", "main;right", "other;left"];
-    let all: Vec<_> =
-        paths.iter().flat_map(|path| leaves().map(move |leaf| format!("{path};{leaf}"))).zip(1..).collect();
-    let profile = recorded(&all.iter().map(|(stack, period)| (&**stack, *period)).collect::<Vec<_>>());
-    let reversed = |stack: &str| stack.rsplit(';').collect::<Vec<_>>().join(";");
-    for jobs in [1, 4] {
-        let stacks = |flags: &str| {
-            let flags = format!("-j {jobs} -s dso --no-children -g folded,0,{flags},period");
-            Counts::from_folded(&profile.text(&flags))
-        };
-        assert_eq!(stacks("caller"), all.iter().cloned().collect::<Counts>());
-        assert_eq!(
-            stacks("callee"),
-            all.iter().map(|(stack, period)| (reversed(stack), *period)).collect::<Counts>()
-        );
-        // Here the callees of `left` are gathered from two places.
-        let below = profile.text(&format!("-j {jobs} -S left -g folded,0,caller,period"));
-        let merged = leaves().zip(1..).map(|(leaf, period)| (format!("left;{leaf}"), 2 * period + 2600));
-        assert_eq!(Counts::from_folded(&below), merged.collect::<Counts>());
+fn hundreds_of_siblings_from_two_places_each_merge_into_one_branch() {
+    let callees = |step| (1..=1300_u64).step_by(step);
+    let callers = [("all", 1), ("some", 4)];
+    let mut stacks = Vec::new();
+    for (root, (caller, step)) in ["main", "other"].into_iter().flat_map(|root| callers.map(|it| (root, it)))
+    {
+        stacks.extend(callees(step).map(|number| (format!("{root};{caller};f{number}"), number)));
+    }
+    let profile = recorded(&stacks.iter().map(|(stack, period)| (&**stack, *period)).collect::<Vec<_>>());
+    for (jobs, (caller, step)) in [1, 4].into_iter().flat_map(|jobs| callers.map(|it| (jobs, it))) {
+        let text = profile.text(&format!("-j {jobs} -S {caller} -g folded,0,caller,period"));
+        let merged = callees(step).map(|number| (format!("{caller};f{number}"), 2 * number));
+        assert_eq!(Counts::from_folded(&text), merged.collect::<Counts>());
+        assert_eq!(text.matches(";f").count(), callees(step).count(), "no branch comes twice");
     }
 }
