@@ -150,7 +150,8 @@ impl<'a> Session<'a> {
         query: &Query,
         needs: Needs,
     ) -> Result<(Profile, Findings)> {
-        if recording.progress().1 >= Some(LARGE_RECORDING_BYTES) && self.inputs.len() == 1 {
+        if recording.progress().1 >= Some(LARGE_RECORDING_BYTES) && self.inputs.len() == 1 && needs.depth > 1
+        {
             crate::heap::prepare();
         }
         let load = |storage: &Storage, options: Options| perfread_load::load(recording, storage, options);

@@ -94,13 +94,13 @@ impl<S: Sink> Worker<'_, '_, S> {
     /// Starts on what naming will need and threads cannot share, while the others have samples to work on.
     fn read_ahead(&mut self, options: &Options) {
         let sites = self.walker.sites_mut();
-        for module in sites.new_modules.drain(..).filter(|it| !it.is_claimed.swap(true, Ordering::Relaxed)) {
-            match module.kind {
-                Kind::Kernel => _ = sites.machine.kernel(),
-                _ if options.needs.inlines => _ = sites.machine.binary(&module).and_then(Binary::dwarf),
-                _ => {}
-            }
-        }
+        let (machine, mut modules) = (sites.machine, std::mem::take(&mut sites.new_modules));
+        modules.retain(|module| !module.is_claimed.swap(true, Ordering::Relaxed));
+        modules.into_par_iter().with_max_len(1).for_each(|module| match module.kind {
+            Kind::Kernel => _ = machine.kernel(),
+            _ if options.needs.inlines => _ = machine.binary(&module).and_then(Binary::dwarf),
+            _ => {}
+        });
     }
 }
 

@@ -10,6 +10,7 @@ mod keys;
 mod piece;
 mod places;
 mod projection;
+mod shares;
 mod steps;
 mod table;
 
@@ -28,6 +29,7 @@ use keys::Lookup;
 pub use keys::{Cell, Key, KeyValues};
 pub use places::{BranchCount, Code, PLACE_KEYS, SampledLine};
 use projection::Projection;
+use shares::Shares;
 pub use steps::Step;
 use table::FrameKeys;
 pub use table::{GraphOptions, Row, Table, TableOptions};
@@ -42,6 +44,7 @@ pub struct View<'p> {
     /// The query.
     pub query: Query,
     frames: Frames,
+    shares: Shares,
     lookup: Lookup<'p>,
     /// Found for the first table.
     frame_keys: OnceLock<FrameKeys>,
@@ -49,14 +52,24 @@ pub struct View<'p> {
     pub trees: Vec<CallTree>,
 }
 
+fn subject<'p>(profile: &'p Profile, query: &Query) -> &'p [Sample] {
+    if query.branches { &profile.branches } else { &profile.samples }
+}
+
 impl<'p> View<'p> {
     /// Selects samples, turns their sites into frames and transforms their stacks.
     pub fn new(profile: &'p Profile, query: Query) -> Self {
-        let frames = Frames::new(profile, &query);
+        // Formats that keep every sample need each stack just once.
+        let threads = if query.keeps_samples { 1 } else { rayon::current_num_threads() };
+        let (frames, shares) = rayon::join(
+            || Frames::new(profile, &query),
+            || Shares::new(profile, subject(profile, &query), threads),
+        );
         let mut view = Self {
             profile,
             query,
             frames,
+            shares,
             lookup: Lookup::new(profile),
             frame_keys: OnceLock::new(),
             trees: Vec::new(),
@@ -78,7 +91,7 @@ impl<'p> View<'p> {
     fn call_trees(&self) -> Vec<CallTree> {
         let Self { profile, query, frames, lookup, .. } = self;
         let projection = Projection::new(profile, query, frames, lookup);
-        let samples = if query.branches { &profile.branches } else { &profile.samples };
+        let samples = subject(profile, query);
         let mut samples_of_event = vec![Vec::new(); profile.events.len()];
         if let [only] = &mut samples_of_event[..] {
             only.extend(samples);
@@ -89,7 +102,7 @@ impl<'p> View<'p> {
         let wanted = samples_of_event.par_iter().enumerate().filter(|(event, samples)| {
             !samples.is_empty() && query.selection.wants_event(&profile.events[*event].name)
         });
-        let trees = wanted.map(|(event, samples)| projection.call_tree(event, samples));
+        let trees = wanted.map(|(event, samples)| projection.call_tree(event, samples, &self.shares));
         trees.filter(|tree| tree.counted.samples > 0).collect()
     }
 

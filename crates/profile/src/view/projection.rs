@@ -6,15 +6,12 @@ use super::call_tree::CallTree;
 use super::frames::Frames;
 use super::keys::{KeyValues, Lookup};
 use super::piece::{Ending, Piece};
+use super::shares::Shares;
 use crate::model::{FunctionId, FunctionKind, Profile, Sample, StackId, Thread, Weight};
 use crate::numbering::Numbering;
 use crate::prefix_tree::{PrefixNode, PrefixTree};
 use crate::query::{Order, Parent, Query};
 use crate::transform::{Edit, Role, Stage};
-
-/// Each share of the samples costs memory for every stack, and repeats the commonest ones in the tree.
-const MOST_SHARES: usize = 4;
-const SMALLEST_SHARE: usize = 1 << 8;
 
 /// How far a stack has been carried over.
 #[derive(Clone, Copy, Default)]
@@ -117,13 +114,19 @@ impl<'a> Projection<'a> {
                 .is_none_or(|parent| !parent.required || self.parents[stack].is_some())
     }
 
-    pub fn call_tree(&self, event: usize, samples: &[&Sample]) -> CallTree {
-        let keeps_samples = self.query.keeps_samples;
-        let shares = if keeps_samples { 1 } else { rayon::current_num_threads().min(MOST_SHARES) };
-        let shares = samples.par_chunks(samples.len().div_ceil(shares).max(SMALLEST_SHARE));
+    pub fn call_tree(&self, event: usize, samples: &[&Sample], shares: &Shares) -> CallTree {
+        let pieces_of = |share| {
+            // Without a branch, which could not be predicted, the CPU can wait for many cache misses at once.
+            let (mut own, mut count) = (samples.to_vec(), 0);
+            for sample in samples {
+                own[count] = sample;
+                count += usize::from(shares.of(sample.stack) == share);
+            }
+            self.pieces(&own[..count])
+        };
         let (mut counted, mut numbers) = (Weight::default(), Numbering::default());
         let mut groups: Vec<Vec<Piece>> = Vec::new();
-        for (weight, pieces) in shares.map(|share| self.pieces(share)).collect::<Vec<_>>() {
+        for (weight, pieces) in (0..shares.count).into_par_iter().map(pieces_of).collect::<Vec<_>>() {
             counted += weight;
             for (values, piece) in pieces {
                 let group = numbers.number(values) as usize;
@@ -136,14 +139,14 @@ impl<'a> Projection<'a> {
             counted,
             numbers.values.into_iter().zip(groups).collect(),
             self.frames,
-            keeps_samples,
+            self.query.keeps_samples,
         )
     }
 
     /// The weight of the samples that count, and a piece for each group of those that are shown.
     fn pieces<'s>(&self, samples: &[&'s Sample]) -> (Weight, Vec<(KeyValues, Piece<'s>)>) {
         let (profile, query) = (self.profile, self.query);
-        let (mut counted, mut stacks) = (Weight::default(), 0);
+        let mut counted = Weight::default();
         let mut groups: Numbering<KeyValues> = Numbering::default();
         let mut members: Vec<(Vec<Ending>, Weight)> = Vec::new();
         let thread_decides = query.keys.iter().all(|key| key.is_of_frames() || key.is_of_threads());
@@ -166,10 +169,9 @@ impl<'a> Projection<'a> {
             // Until it is carried over, a sample ends at its stack.
             endings.push(Ending { node: sample.stack.0, sample });
             *weight += sample.weight;
-            stacks = stacks.max(sample.stack.index() + 1);
         }
 
-        let (mut progress, mut path) = (vec![Progress::default(); stacks], Vec::new());
+        let (mut progress, mut path) = (vec![Progress::default(); profile.stacks.len()], Vec::new());
         let piece = |(group, (mut endings, weight)): (u32, (Vec<Ending<'s>>, Weight))| {
             let nodes = profile.stacks.len() * endings.len() / profile.samples.len().max(endings.len());
             let mut tree = PrefixTree::with_capacity(nodes + nodes / 4, endings.len());
