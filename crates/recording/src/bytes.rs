@@ -132,9 +132,16 @@ impl<'a> Words<'a> {
         self.words.iter().map(move |word| order.u64(word, 0).unwrap_or_default())
     }
 
+    /// The bits that any word has.
+    #[inline]
+    pub(crate) fn any_bits(&self) -> u64 {
+        let bits = self.words.iter().fold(0, |bits, &word| bits | u64::from_ne_bytes(word));
+        self.order.u64(&bits.to_ne_bytes(), 0).unwrap_or_default()
+    }
+
     /// Splits off the first `count` words.
     #[inline]
-    pub(crate) fn take(&mut self, count: usize) -> Self {
+    pub fn take(&mut self, count: usize) -> Self {
         Self { words: self.words.split_off(..count).unwrap_or_default(), order: self.order }
     }
 }

@@ -188,10 +188,11 @@ impl<'a> Sample<'a> {
             let is_marker = |word: u64| word >= constants::PERF_CONTEXT_MAX;
             let marker = Some(rest.get(0)?).filter(|&word| is_marker(word));
             rest.take(marker.is_some().into());
-            // The long user run has no marker in it, and checking that without stopping early vectorises.
-            let is_last = !rest.iter().fold(false, |found, word| found | is_marker(word));
-            let length = if is_last { rest.len() } else { rest.iter().position(is_marker)? };
-            Some((marker.map_or(CpuMode::User, context_of), rest.take(length)))
+            let mode = marker.map_or(CpuMode::User, context_of);
+            // User addresses have no top bit, which is far quicker to check than each of them.
+            let is_last = mode == CpuMode::User && rest.any_bits() >> 63 == 0;
+            let length = if is_last { None } else { rest.iter().position(is_marker) };
+            Some((mode, rest.take(length.unwrap_or(rest.len()))))
         })
     }
 

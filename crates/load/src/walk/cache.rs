@@ -45,18 +45,32 @@ impl<T: Copy + Default> Cache<T> {
         Self(vec![Slot::default(); 1 << SLOT_BITS].try_into().ok().expect("the length is the array's"))
     }
 
+    /// For addresses that differ from `like` only in their value.
+    #[inline(always)]
+    pub fn probe(&mut self, like: Address) -> Probe<'_, T> {
+        let (code, other) = (like.tag(like.space.code_version), like.tag(like.space.version) | NO_CODE);
+        Probe { slots: &mut self.0, code, other }
+    }
+}
+
+/// A cache, with the tags that are valid for one kind of address.
+pub(super) struct Probe<'c, T> {
+    slots: &'c mut [Slot<T>; 1 << SLOT_BITS],
+    code: u32,
+    other: u32,
+}
+
+impl<T: Copy> Probe<'_, T> {
     /// `look_up` also tells whether the address is in an executable mapping.
     #[inline(always)]
-    pub fn get(&mut self, address: Address, look_up: impl FnOnce() -> (T, bool)) -> T {
-        let (code, other) =
-            (address.tag(address.space.code_version), address.tag(address.space.version) | NO_CODE);
-        let hash = (address.value ^ u64::from(code) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let slot = &mut self.0[(hash >> (64 - SLOT_BITS)) as usize];
-        if slot.address == address.value && (slot.tag == code || slot.tag == other) {
+    pub fn get(&mut self, address: u64, look_up: impl FnOnce() -> (T, bool)) -> T {
+        let hash = (address ^ u64::from(self.code) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let slot = &mut self.slots[(hash >> (64 - SLOT_BITS)) as usize];
+        if slot.address == address && (slot.tag == self.code || slot.tag == self.other) {
             return slot.found;
         }
         let (found, is_code) = look_up();
-        *slot = Slot { address: address.value, tag: if is_code { code } else { other }, found };
+        *slot = Slot { address, tag: if is_code { self.code } else { self.other }, found };
         found
     }
 }

@@ -8,7 +8,7 @@ mod unwind;
 
 use perfread_binaries::unwind::{Architecture, Rule};
 use perfread_profile::{Cut, Level, SiteId, TraceFrame};
-use perfread_recording::{ByteOrder, CpuMode, Sample};
+use perfread_recording::{ByteOrder, CpuMode, Sample, Words};
 
 use cache::{Address, Cache};
 use rules::Rules;
@@ -21,6 +21,9 @@ use crate::track::Context;
 
 /// A stack copy holds 8,191 return addresses at most; this also bounds a damaged one.
 const DEEPEST_STACK: usize = 1 << 14;
+
+/// Up to this many callers are quicker to look up than to compare with the last sample's.
+const FEW_CALLERS: usize = 3;
 
 /// How many threads' last stacks a worker remembers.
 pub(crate) const RECENT_THREADS: usize = 32;
@@ -48,11 +51,32 @@ impl Finder<'_, '_> {
             Level::User | Level::Kernel => {
                 let space = if level == Level::User { &context.user } else { &context.kernel };
                 let address = Address { space, level, value, is_return };
-                self.cache.get(address, || self.sites.look_up(address))
+                self.cache.probe(address).get(value, || self.sites.look_up(address))
             }
             _ => self.sites.site(SiteKey::unmapped(level, value)),
         };
         TraceFrame { address: value, site: SiteId(site), is_past: is_return }
+    }
+
+    #[inline(always)]
+    fn add_callers(
+        &mut self,
+        frames: &mut Vec<TraceFrame>,
+        context: &Context,
+        level: Level,
+        addresses: Words,
+    ) {
+        let space = match level {
+            Level::User => &context.user,
+            Level::Kernel => &context.kernel,
+            _ => return frames.extend(addresses.iter().map(|value| self.frame(context, level, value, true))),
+        };
+        let (like, sites) = (Address { space, level, value: 0, is_return: true }, &mut self.sites);
+        let mut probe = self.cache.probe(like);
+        frames.extend(addresses.iter().map(move |value| {
+            let site = probe.get(value, || sites.look_up(Address { value, ..like }));
+            TraceFrame { address: value, site: SiteId(site), is_past: true }
+        }));
     }
 }
 
@@ -196,36 +220,40 @@ impl<'m, 's> Walker<'m, 's> {
     #[inline]
     fn add_chain(&mut self, sample: &Sample, context: &Context) -> Option<usize> {
         let mut first_user = None;
-        for (mode, addresses) in sample.chain() {
-            let level = level_of(mode);
-            let Some(interrupted) = addresses.get(0) else { continue };
+        for (mode, mut addresses) in sample.chain() {
+            let Some(interrupted) = addresses.take(1).get(0) else { continue };
             if !matches!(mode, CpuMode::Kernel | CpuMode::User | CpuMode::Hypervisor) {
                 // Nothing says whose addresses these are.
                 self.frames.clear();
                 self.first_level = Level::User;
                 return None;
             }
+            let level = level_of(mode);
             if self.frames.is_empty() {
                 self.first_level = level;
             }
             first_user = first_user.or((level == Level::User).then_some(self.frames.len()));
             self.frames.push(self.finder.frame(context, level, interrupted, false));
-            let recent = &mut self.recent[context.thread.index() % RECENT_THREADS].callers;
-            let known = if level == Level::User { &recent[..] } else { &[] };
-            let pairs = addresses.iter().rev().zip(known.iter().rev());
-            let shared = pairs
-                .take_while(|(address, known)| *address == known.address)
-                .count()
-                .min(addresses.len() - 1);
-            let first_caller = self.frames.len();
-            for address in addresses.iter().take(addresses.len() - shared).skip(1) {
-                self.frames.push(self.finder.frame(context, level, address, true));
+            if level != Level::User || addresses.len() <= FEW_CALLERS {
+                self.finder.add_callers(&mut self.frames, context, level, addresses);
+                continue;
             }
+            let known = &mut self.recent[context.thread.index() % RECENT_THREADS].callers;
+            let most = addresses.len().min(known.len());
+            let mut ends = addresses;
+            ends.take(addresses.len() - most);
+            let differs =
+                ends.iter().zip(&known[known.len() - most..]).rposition(|(new, old)| new != old.address);
+            let (shared, first_caller) = (differs.map_or(most, |last| most - 1 - last), self.frames.len());
+            self.finder.add_callers(
+                &mut self.frames,
+                context,
+                level,
+                addresses.take(addresses.len() - shared),
+            );
             self.frames.extend_from_slice(&known[known.len() - shared..]);
-            if level == Level::User {
-                recent.clear();
-                recent.extend_from_slice(&self.frames[first_caller..]);
-            }
+            known.clear();
+            known.extend_from_slice(&self.frames[first_caller..]);
         }
         // A deferred user chain has the limit to itself.
         let limit = usize::from(sample.event.max_stack);

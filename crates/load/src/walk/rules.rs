@@ -79,11 +79,20 @@ impl<'s> Rules<'s> {
 
     #[inline(always)]
     pub fn find(&mut self, sites: &mut Sites<'_, 's>, address: Address) -> Found {
+        self.finder(sites, address)(address.value)
+    }
+
+    /// Finds addresses that differ from `like` only in their value.
+    #[inline(always)]
+    pub fn finder(&mut self, sites: &mut Sites<'_, 's>, like: Address) -> impl FnMut(u64) -> Found {
         let Self { architecture, cache, by_place, workspace, .. } = self;
-        cache.get(address, || {
-            let found = look_up(by_place, sites, address, *architecture, workspace);
-            (found, found.is_code())
-        })
+        let mut probe = cache.probe(like);
+        move |value| {
+            probe.get(value, || {
+                let found = look_up(by_place, sites, Address { value, ..like }, *architecture, workspace);
+                (found, found.is_code())
+            })
+        }
     }
 
     /// The whole row of an address.

@@ -62,9 +62,35 @@ pub(super) struct Unwinder<'a, 'm, 's> {
 /// The state of unwinding one sample.
 struct Run<'a, 'm, 's> {
     input: Unwinder<'a, 'm, 's>,
-    /// The address of the copy's first byte.
-    base: u64,
+    copy: StackCopy<'a>,
     budget: u32,
+}
+
+#[derive(Clone, Copy)]
+struct StackCopy<'a> {
+    bytes: &'a [u8],
+    order: ByteOrder,
+    /// The address of the first byte.
+    base: u64,
+}
+
+impl StackCopy<'_> {
+    #[inline(always)]
+    fn read(self, address: u64) -> Option<u64> {
+        self.order.u64(self.bytes, usize::try_from(address.wrapping_sub(self.base)).ok()?)
+    }
+
+    /// `None` if the register still holds it. In an epilogue the rule names a slot that has been popped.
+    #[inline(always)]
+    fn callers_frame_pointer(self, step: Step, cfa: u64, stack_pointer: u64) -> Option<u64> {
+        let saved_at = at(cfa, step.frame_pointer_at.into());
+        (step.frame_pointer_at != 0 && saved_at >= stack_pointer).then(|| self.read(saved_at).unwrap_or(0))
+    }
+}
+
+#[inline(always)]
+fn at(base: u64, offset: i32) -> u64 {
+    base.wrapping_add_signed(offset.into())
 }
 
 impl<'a, 'm, 's> Unwinder<'a, 'm, 's> {
@@ -88,36 +114,32 @@ impl<'a, 'm, 's> Unwinder<'a, 'm, 's> {
         for frame in self.earlier {
             prefetch(self.stack, frame.cfa.wrapping_sub(base).wrapping_sub(8) as usize, 1);
         }
-        Run { input: self, base, budget: EVALUATION_BUDGET }.run(first, frames, depth).err()
+        let copy = StackCopy { bytes: self.stack, order: self.order, base };
+        let mut run = Run { input: self, copy, budget: EVALUATION_BUDGET };
+        let cut = run.run(first, depth.saturating_sub(frames.len())).err();
+        let frame =
+            |it: &Visited| TraceFrame { address: it.address, site: SiteId(it.found.site), is_past: false };
+        frames.extend(run.input.visited.iter().map(frame));
+        cut
     }
 }
 
 impl<'s> Run<'_, '_, 's> {
-    #[inline]
-    fn run(mut self, mut frame: Caller, frames: &mut Vec<TraceFrame>, depth: usize) -> Result<(), Cut> {
+    /// Visits up to `depth` frames.
+    fn run(&mut self, mut frame: Caller, depth: usize) -> Result<(), Cut> {
         let (architecture, space) = (self.input.architecture, self.input.space);
         let mask = if architecture.signs_return_addresses() { space.address_mask() } else { u64::MAX };
-        let (mut came_by_frame_pointer, mut earlier) = (false, self.input.earlier);
-        while frames.len() < depth {
+        let mut came_by_frame_pointer = false;
+        while self.input.visited.len() < depth {
             let Caller { stack_pointer, frame_pointer, .. } = frame;
             let address = frame.address - u64::from(!frame.is_exact);
-            // The last sample's frames lie side by side in memory, unlike the tables.
-            while earlier.first().is_some_and(|same| same.stack_pointer < stack_pointer) {
-                earlier = &earlier[1..];
-            }
-            let found = match earlier.first().filter(|same| same.address == address && same.found.is_code()) {
-                Some(same) => same.found,
-                None => self
-                    .input
-                    .rules
-                    .find(self.input.sites, Address::user(space, frame.address, !frame.is_exact)),
-            };
-            let rule = found.rule();
+            let found =
+                self.input.rules.find(self.input.sites, Address::user(space, frame.address, !frame.is_exact));
             if !found.is_code() && !self.input.visited.is_empty() {
                 return Err(Cut::NoRules);
             }
-            frames.push(TraceFrame { address, site: SiteId(found.site), is_past: false });
             self.input.visited.push(Visited { address, found, stack_pointer, frame_pointer, cfa: 0 });
+            let rule = found.rule();
             let caller = match rule {
                 Rule::Step(step) => self.step(&frame, step)?,
                 Rule::Outermost => return Ok(()),
@@ -135,24 +157,62 @@ impl<'s> Run<'_, '_, 's> {
                     Ok(())
                 };
             }
+            if !came_by_frame_pointer && !frame.is_exact {
+                frame = self.take_plain_steps(frame, mask, depth);
+            }
         }
         Ok(())
     }
 
+    /// Visits frames for as long as nothing is special about them, which is nearly all, and gives the next one.
+    #[inline(never)]
+    fn take_plain_steps(&mut self, first: Caller, mask: u64, depth: usize) -> Caller {
+        let Caller { mut address, mut stack_pointer, mut frame_pointer, .. } = first;
+        let Unwinder { rules, sites, space, visited, earlier: unpassed, .. } = &mut self.input;
+        let (copy, mut earlier) = (self.copy, *unpassed);
+        let mut find = rules.finder(sites, Address::user(space, 0, true));
+        for _ in visited.len()..depth {
+            // The last sample's frames lie side by side in memory, unlike the tables.
+            while let [same, rest @ ..] = earlier
+                && same.stack_pointer < stack_pointer
+            {
+                earlier = rest;
+            }
+            let found = match earlier {
+                [same, rest @ ..] if same.address == address - 1 => {
+                    earlier = rest;
+                    same.found
+                }
+                _ => find(address),
+            };
+            let Rule::Step(step) = found.rule() else { break };
+            let cfa =
+                at(if step.from_frame_pointer { frame_pointer } else { stack_pointer }, step.cfa_offset);
+            let caller = copy.read(at(cfa, step.return_address_at.into())).unwrap_or(0) & mask;
+            if step.return_address_at == 0 || cfa <= stack_pointer || caller == 0 {
+                break;
+            }
+            visited.push(Visited { address: address - 1, found, stack_pointer, frame_pointer, cfa });
+            frame_pointer = copy.callers_frame_pointer(step, cfa, stack_pointer).unwrap_or(frame_pointer);
+            (address, stack_pointer) = (caller, cfa);
+        }
+        *unpassed = earlier;
+        Caller { address, stack_pointer, frame_pointer, ..first }
+    }
+
     #[inline(always)]
     fn read(&self, address: u64) -> Option<u64> {
-        self.input.order.u64(self.input.stack, usize::try_from(address.wrapping_sub(self.base)).ok()?)
+        self.copy.read(address)
     }
 
     /// Why nothing could be read at `address`.
     #[cold]
     fn miss(&self, address: u64) -> Cut {
-        if address.wrapping_sub(self.base) < LARGEST_FRAME { Cut::CopyTooSmall } else { Cut::NoRules }
+        if address.wrapping_sub(self.copy.base) < LARGEST_FRAME { Cut::CopyTooSmall } else { Cut::NoRules }
     }
 
     #[inline(always)]
     fn step(&mut self, frame: &Caller, step: Step) -> Result<Caller, Cut> {
-        let at = |base: u64, offset: i32| base.wrapping_add_signed(offset.into());
         let cfa = match (step.from_frame_pointer, frame.knows_stack_pointer) {
             (true, _) => at(frame.frame_pointer, step.cfa_offset),
             (false, true) => at(frame.stack_pointer, step.cfa_offset),
@@ -179,10 +239,8 @@ impl<'s> Run<'_, '_, 's> {
                 None => return Err(Cut::CopyTooSmall),
             },
         };
-        // In an epilogue the rule still names a slot that has been popped, and the register is already restored.
-        let saved_at = at(cfa, step.frame_pointer_at.into());
-        let is_saved = step.frame_pointer_at != 0 && saved_at >= frame.stack_pointer;
-        let frame_pointer = if is_saved { self.read(saved_at).unwrap_or(0) } else { frame.frame_pointer };
+        let frame_pointer =
+            self.copy.callers_frame_pointer(step, cfa, frame.stack_pointer).unwrap_or(frame.frame_pointer);
         Ok(Caller { address, stack_pointer: cfa, frame_pointer, is_exact: false, knows_stack_pointer: true })
     }
 

@@ -13,25 +13,35 @@ use crate::prefix_tree::{PrefixNode, PrefixTree};
 use crate::query::{Order, Parent, Query};
 use crate::transform::{Edit, Role, Stage};
 
+const BURST: usize = 64;
+
 /// How far a stack has been carried over.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Progress {
     node: u32,
-    /// The group that this holds for, counting from 1, above two bits for the stage.
-    stamp: u32,
+    stage: Stage,
 }
 
-impl Progress {
-    fn new(node: u32, group: u32, stage: Stage) -> Self {
-        Self { node, stamp: (group + 1) << 2 | stage as u32 }
+/// The progress of every stack in the current piece, in four bytes each.
+struct Memo {
+    /// The node counted from `base`, above two bits for the stage. Earlier pieces have left smaller numbers.
+    by_stack: Vec<u32>,
+    /// The number of the current piece's root.
+    base: u32,
+}
+
+impl Memo {
+    /// A stack's progress, if it is known. The empty stack is at the `start`.
+    #[inline]
+    fn get(&self, stack: StackId, start: Progress) -> Option<Progress> {
+        let Some(&known) = self.by_stack.get(stack.index()) else { return Some(start) };
+        let stage = [Stage::AboveRoot, Stage::Kept, Stage::BelowLast, Stage::Kept][known as usize & 3];
+        Some(Progress { node: (known >> 2).checked_sub(self.base)?.wrapping_sub(1), stage })
     }
 
-    fn group(self) -> u32 {
-        (self.stamp >> 2).wrapping_sub(1)
-    }
-
-    fn stage(self) -> Stage {
-        [Stage::AboveRoot, Stage::Kept, Stage::BelowLast][self.stamp as usize & 3]
+    #[inline]
+    fn set(&mut self, stack: StackId, Progress { node, stage }: Progress) {
+        self.by_stack[stack.index()] = (self.base + node.wrapping_add(1)) << 2 | stage as u32;
     }
 }
 
@@ -117,12 +127,14 @@ impl<'a> Projection<'a> {
     pub fn call_tree(&self, event: usize, samples: &[&Sample], shares: &Shares) -> CallTree {
         let pieces_of = |share| {
             // Without a branch, which could not be predicted, the CPU can wait for many cache misses at once.
-            let (mut own, mut count) = (samples.to_vec(), 0);
-            for sample in samples {
-                own[count] = sample;
-                count += usize::from(shares.of(sample.stack) == share);
-            }
-            self.pieces(&own[..count])
+            self.pieces(samples.chunks(BURST).flat_map(|samples| {
+                let (mut own, mut count) = ([samples[0]; BURST], 0);
+                for sample in samples {
+                    own[count] = sample;
+                    count += usize::from(shares.of(sample.stack) == share);
+                }
+                own.into_iter().take(count)
+            }))
         };
         let (mut counted, mut numbers) = (Weight::default(), Numbering::default());
         let mut groups: Vec<Vec<Piece>> = Vec::new();
@@ -144,14 +156,14 @@ impl<'a> Projection<'a> {
     }
 
     /// The weight of the samples that count, and a piece for each group of those that are shown.
-    fn pieces<'s>(&self, samples: &[&'s Sample]) -> (Weight, Vec<(KeyValues, Piece<'s>)>) {
+    fn pieces<'s>(&self, samples: impl Iterator<Item = &'s Sample>) -> (Weight, Vec<(KeyValues, Piece<'s>)>) {
         let (profile, query) = (self.profile, self.query);
         let mut counted = Weight::default();
         let mut groups: Numbering<KeyValues> = Numbering::default();
         let mut members: Vec<(Vec<Ending>, Weight)> = Vec::new();
         let thread_decides = query.keys.iter().all(|key| key.is_of_frames() || key.is_of_threads());
         let mut group_of_thread = vec![None; profile.threads.len()];
-        for sample in samples.iter().filter(|sample| self.counts(sample)) {
+        for sample in samples.filter(|sample| self.counts(sample)) {
             counted += sample.weight;
             if !self.shows(sample) {
                 continue;
@@ -171,11 +183,12 @@ impl<'a> Projection<'a> {
             *weight += sample.weight;
         }
 
-        let (mut progress, mut path) = (vec![Progress::default(); profile.stacks.len()], Vec::new());
-        let piece = |(group, (mut endings, weight)): (u32, (Vec<Ending<'s>>, Weight))| {
+        let (mut progress, mut path) =
+            (Memo { by_stack: vec![0; profile.stacks.len()], base: 1 }, Vec::new());
+        let piece = |(mut endings, weight): (Vec<Ending<'s>>, Weight)| {
             let nodes = profile.stacks.len() * endings.len() / profile.samples.len().max(endings.len());
             let mut tree = PrefixTree::with_capacity(nodes + nodes / 4, endings.len());
-            let start = Progress::new(PrefixTree::ROOT, group, query.transforms.first_stage());
+            let start = Progress { node: PrefixTree::ROOT, stage: query.transforms.first_stage() };
             for Ending { node, .. } in &mut endings {
                 *node = self.carry_over(StackId(*node), start, &mut progress, &mut path, &mut tree);
                 let is_marker = |last: &PrefixNode| {
@@ -187,9 +200,10 @@ impl<'a> Projection<'a> {
                     *node = tree.child(*node, self.frames.hidden);
                 }
             }
+            progress.base += tree.nodes().len() as u32 + 1;
             Piece::new(tree.into_nodes(), endings, weight)
         };
-        (counted, groups.values.into_iter().zip((0..).zip(members).map(piece)).collect())
+        (counted, groups.values.into_iter().zip(members.into_iter().map(piece)).collect())
     }
 
     /// The node of a stack. Only the part that no earlier stack of the group shares is walked.
@@ -198,21 +212,18 @@ impl<'a> Projection<'a> {
         &self,
         stack: StackId,
         start: Progress,
-        progress: &mut [Progress],
+        progress: &mut Memo,
         path: &mut Vec<StackId>,
         tree: &mut PrefixTree,
     ) -> u32 {
         let profile = self.profile;
         let mut at = stack;
         let mut state = loop {
-            match progress.get(at.index()) {
-                None => break start,
-                Some(known) if known.group() == start.group() => break *known,
-                Some(_) => {
-                    path.push(at);
-                    at = self.caller_of(at);
-                }
+            if let Some(known) = progress.get(at, start) {
+                break known;
             }
+            path.push(at);
+            at = self.caller_of(at);
         };
         while let Some(stack) = path.pop() {
             for &frame in self.frames.of_site(profile, profile[stack].site) {
@@ -221,7 +232,7 @@ impl<'a> Projection<'a> {
                     false => self.transform(state, frame, tree),
                 };
             }
-            progress[stack.index()] = state;
+            progress.set(stack, state);
         }
         state.node
     }
@@ -243,7 +254,7 @@ impl<'a> Projection<'a> {
 
     fn transform(&self, state: Progress, frame: u32, tree: &mut PrefixTree) -> Progress {
         let function = |frame: u32| self.frames.all[frame as usize].function;
-        let (above, mut stage) = (tree.nodes().get(state.node as usize).copied(), state.stage());
+        let (above, mut stage) = (tree.nodes().get(state.node as usize).copied(), state.stage);
         let recurses = above.is_some_and(|above| function(above.label) == function(frame));
         let role = self.roles[function(frame).index()];
         let node = match self.query.transforms.edit(&mut stage, role, recurses, self.frames.is_inlined(frame))
@@ -252,6 +263,6 @@ impl<'a> Projection<'a> {
             Edit::Keep => tree.child(state.node, frame),
             Edit::Replace => tree.child(above.map_or(PrefixTree::ROOT, |above| above.parent), frame),
         };
-        Progress::new(node, state.group(), stage)
+        Progress { node, stage }
     }
 }
