@@ -107,8 +107,8 @@ pub const CASES: &[Case] = &[
     },
     Case {
         name: "demangle",
-        perfread: "nm -p INPUT | perfread demangle",
-        peer: "nm -p INPUT | c++filt",
+        perfread: "cat SYMBOLS | perfread demangle",
+        peer: "cat SYMBOLS | c++filt",
         ..ON_RIPGREP
     },
     Case {

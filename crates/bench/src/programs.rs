@@ -30,9 +30,10 @@ impl Programs {
     }
 
     /// Splits `template` into stages at `|` and words at spaces, and fills in `perf`, `perfread`,
-    /// `INPUT`, and `OUTPUT` and `ADDRESSES`, which are files beside it.
+    /// `INPUT`, and `OUTPUT`, `ADDRESSES` and `SYMBOLS`, which are files beside it.
     pub fn pipeline(&self, template: &str, input: &Path) -> Pipeline {
         let (output, addresses) = (input.with_extension("out.json"), input.with_extension("addresses"));
+        let symbols = input.with_extension("symbols");
         let fill = |word| -> OsString {
             match word {
                 "perf" => self.perf.as_os_str(),
@@ -40,6 +41,7 @@ impl Programs {
                 "INPUT" => input.as_os_str(),
                 "OUTPUT" => output.as_os_str(),
                 "ADDRESSES" => addresses.as_os_str(),
+                "SYMBOLS" => symbols.as_os_str(),
                 _ => OsStr::new(word),
             }
             .to_owned()

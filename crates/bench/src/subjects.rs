@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::programs::Programs;
 
@@ -21,7 +21,8 @@ pub fn hottest_function(programs: &Programs, recording: &Path) -> Result<String>
     Ok(named.next().context("no function has a name")?.1.to_owned())
 }
 
-/// The program that `rust-dwarf` recorded, which has full debug info. Random addresses of its code are put beside it.
+/// The program that `rust-dwarf` recorded, which has full debug info. Its symbols and random addresses of its
+/// code are put beside it.
 pub fn binary(recording: &Path) -> Result<PathBuf> {
     let path = recording.with_extension("work").join("bin/rg");
     let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -32,5 +33,7 @@ pub fn binary(recording: &Path) -> Result<PathBuf> {
         writeln!(list, "{:#x}", code.address() + random.u64(..code.size()))?;
     }
     fs::write(path.with_extension("addresses"), list)?;
+    let symbols: Vec<_> = file.symbols().filter_map(|symbol| symbol.name().ok()).collect();
+    fs::write(path.with_extension("symbols"), symbols.join("\n"))?;
     Ok(path)
 }

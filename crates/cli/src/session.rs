@@ -245,7 +245,7 @@ pub fn extent(findings: &Findings, query: &Query) -> String {
 }
 
 /// A pipe's usual 64 KiB make both ends wait for each other. Anything that is no pipe refuses this.
-fn widen_pipes() {
+pub fn widen_pipes() {
     #[cfg(target_os = "linux")]
     for stream in [std::io::stdin().as_fd(), std::io::stdout().as_fd()] {
         let _ = rustix::pipe::fcntl_setpipe_size(stream, PIPE_BYTES);

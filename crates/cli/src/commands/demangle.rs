@@ -5,11 +5,15 @@ use std::io::{self, BufRead, BufReader, Write};
 use anyhow::Result;
 use perfread_demangle::Name;
 use perfread_output::text::printable;
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::Outcome;
 use crate::destination::Destination;
 use crate::flags::{Demangle, TextOrJson};
+
+const MOST_BYTES_AT_ONCE: usize = 1 << 20;
+const LEAST_LINES_PER_THREAD: usize = 128;
 
 /// Plain text, because the destination takes any `io::Error` for a failed write.
 fn cannot_read(error: io::Error) -> anyhow::Error {
@@ -36,16 +40,23 @@ pub fn run(flags: &Demangle) -> Result<Outcome> {
 
 /// Passes whole lines on as soon as no more input is waiting, so that it works at the end of a live pipe.
 fn filter(out: &mut dyn Write) -> Result<()> {
-    let mut input = BufReader::with_capacity(1 << 16, io::stdin().lock());
-    let (mut line, mut filtered) = (Vec::new(), Vec::new());
-    while input.read_until(b'\n', &mut line).map_err(cannot_read)? > 0 {
-        perfread_demangle::filter(&line, &mut filtered);
-        out.write_all(&filtered)?;
-        if input.buffer().is_empty() {
-            out.flush()?;
-        }
-        line.clear();
-        filtered.clear();
+    crate::session::widen_pipes();
+    let mut input = BufReader::with_capacity(MOST_BYTES_AT_ONCE, io::stdin().lock());
+    let mut text = Vec::new();
+    while input.read_until(b'\n', &mut text).map_err(cannot_read)? > 0 {
+        let whole_lines = input.buffer().iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        text.extend_from_slice(&input.buffer()[..whole_lines]);
+        input.consume(whole_lines);
+        let add_line = |mut filtered: Vec<u8>, line: &&[u8]| {
+            perfread_demangle::filter(line, &mut filtered);
+            filtered
+        };
+        let lines: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').collect();
+        let pieces: Vec<_> =
+            lines.par_iter().with_min_len(LEAST_LINES_PER_THREAD).fold(Vec::new, add_line).collect();
+        pieces.iter().try_for_each(|piece| out.write_all(piece))?;
+        out.flush()?;
+        text.clear();
     }
     Ok(())
 }
