@@ -163,6 +163,18 @@ mod tests {
     }
 
     #[test]
+    fn numbers_read_as_format_has_them() {
+        for number in (0..64).flat_map(|bits| [0xfedc_ba98_7654_3210_u64 >> bits, (1 << bits) - 1]) {
+            let mut out = String::new();
+            push_hex(&mut out, number, 16);
+            push_hex(&mut out, number, 0);
+            push_decimal(&mut out, number, 10, "|");
+            push_zero_padded(&mut out, number, 6);
+            assert_eq!(out, format!("{number:16x}{number:x}{number:10}|{:06}", number % 1_000_000));
+        }
+    }
+
+    #[test]
     fn control_characters_are_spelled_out() {
         assert_eq!(printable("a\x1b[2J\n\u{9b}größe\u{202e}"), "a\\x1b[2J\\x0a\\x9bgröße\\u{202e}");
     }

@@ -139,23 +139,36 @@ impl<'m, 's> Namer<'m, 's> {
         }
         self.describe_recording(tracker);
 
-        let (machine, needs, descriptions) = (self.machine, self.options.needs, &self.profile.modules);
-        let mut work: Vec<_> = self
-            .modules
-            .iter_mut()
-            .zip(&mut pending)
-            .zip(descriptions)
-            .filter(|((_, sites), _)| !sites.is_empty())
-            .collect();
+        let (machine, needs, generated) = (self.machine, self.options.needs, &tracker.modules.generated);
+        let names: Vec<_> = self.profile.modules.iter().map(|module| module.name.clone()).collect();
+        let mut modules = std::mem::take(&mut self.modules);
+        let work = (0..)
+            .map(ModuleId)
+            .zip(modules.iter_mut().zip(&mut pending))
+            .filter(|(_, (_, sites))| !sites.is_empty());
+        let (nameless, mut named): (Vec<_>, Vec<_>) =
+            work.partition(|(_, (namer, _))| namer.module.kind == Kind::Nameless);
         // Starting with the largest keeps all threads busy to the end.
-        work.sort_by_key(|((_, sites), _)| std::cmp::Reverse(sites.len()));
-        let generated = &tracker.modules.generated;
-        work.into_iter().par_bridge().for_each(|((namer, sites), description)| {
-            sites.sort_unstable_by_key(|(key, _)| (key.offset, key.variant()));
-            if namer.module.kind != Kind::Nameless {
-                namer.name(sites, &description.name, machine, generated, needs);
+        named.sort_by_key(|(_, (_, sites))| std::cmp::Reverse(sites.len()));
+        let sort = |sites: &mut [(SiteKey, SiteId)]| {
+            sites.sort_unstable_by_key(|(key, _)| (key.offset, key.variant()))
+        };
+        let name_by_symbol = |(module, (namer, sites)): (ModuleId, (&mut ModuleNamer<'s>, &mut Vec<_>))| {
+            sort(sites);
+            namer.name(sites, &names[module.index()], machine, generated, needs);
+        };
+        let name_by_address = || {
+            self.profile.sites.resize(self.keys.len(), Site::default());
+            // Some room for the named ones too saves a copy of these.
+            let count: usize = nameless.iter().map(|(_, (_, sites))| sites.len()).sum();
+            self.profile.functions.reserve(count + count / 2);
+            for (module, (_, sites)) in nameless {
+                sort(sites);
+                self.name_by_address(module, &std::mem::take(sites), first);
             }
-        });
+        };
+        rayon::join(name_by_address, || named.into_iter().par_bridge().for_each(name_by_symbol));
+        self.modules = modules;
 
         // Another profile can know a build by its id although this one's recording lacks it.
         for (module, namer) in
@@ -164,19 +177,11 @@ impl<'m, 's> Namer<'m, 's> {
             let found = || Some(BuildId(namer.module.binary.get()?.build_id()?.to_vec()).to_string());
             module.build_id = module.build_id.take().or_else(found);
         }
-        self.profile.sites.resize(self.keys.len(), Site::default());
         self.is_folded.resize(self.keys.len(), false);
-        let new_functions = |(namer, sites): (&ModuleNamer, &Vec<_>)| match namer.module.kind {
-            Kind::Nameless => sites.len(),
-            _ => namer.new_function_count(),
-        };
-        self.profile.functions.reserve(self.modules.iter().zip(&pending).map(new_functions).sum::<usize>());
+        self.profile.functions.reserve(self.modules.iter().map(ModuleNamer::new_function_count).sum());
         let known_files = self.profile.files.len();
         for (index, sites) in pending.iter().enumerate().filter(|(_, sites)| !sites.is_empty()) {
-            match self.modules[index].module.kind {
-                Kind::Nameless => self.name_by_address(ModuleId(index as u32), sites, first),
-                _ => self.take_names(ModuleId(index as u32), sites),
-            }
+            self.take_names(ModuleId(index as u32), sites);
         }
         if self.profile.files.len() > known_files {
             self.profile.name_files();
@@ -208,7 +213,7 @@ impl<'m, 's> Namer<'m, 's> {
                 Site { module, address: offset, offset, symbol_offset: 0, frames, is_detached };
         }
         let unnamed = |offset| Function { module, ..Function::unnamed(FunctionKind::Address, offset, "") };
-        self.profile.functions.par_extend(offsets.into_par_iter().with_min_len(1024).map(unnamed));
+        self.profile.functions.extend(offsets.into_iter().map(unnamed));
     }
 
     fn take_names(&mut self, module: ModuleId, sites: &[(SiteKey, SiteId)]) {

@@ -82,9 +82,15 @@ impl FunctionId {
 /// All 16 hexadecimal digits of `number`. Reports can have a hundred thousand addresses, and `format!` is slow.
 #[inline]
 pub fn hex_digits(number: u64) -> [u8; 16] {
-    let pairs = number.to_be_bytes().map(|byte| [byte >> 4, byte & 15]);
-    std::array::from_fn(|place| pairs.as_flattened()[place])
-        .map(|digit| digit + if digit < 10 { b'0' } else { b'a' - 10 })
+    const ONES: u128 = u128::MAX / 0xff;
+    let spread = |half: u32| {
+        let pairs = (u64::from(half) | u64::from(half) << 16) & 0x0000_ffff_0000_ffff;
+        let bytes = (pairs | pairs << 8) & 0x00ff_00ff_00ff_00ff;
+        u128::from((bytes | bytes << 4) & 0x0f0f_0f0f_0f0f_0f0f)
+    };
+    let values = spread((number >> 32) as u32) << 64 | spread(number as u32);
+    let letters = ((values + 6 * ONES) >> 4) & ONES;
+    (values + u128::from(b'0') * ONES + u128::from(b'a' - b'0' - 10) * letters).to_be_bytes()
 }
 
 impl Function {
@@ -103,7 +109,7 @@ impl Function {
         let label = match (kind, offset) {
             (FunctionKind::Range, _) => format!("{module_name}+{offset:#x}"),
             (_, 0) => "0".repeat(16),
-            _ => ["0x", str::from_utf8(&hex_digits(offset)).unwrap_or_default()].concat(),
+            _ => String::from_utf8([&b"0x"[..], &hex_digits(offset)].concat()).unwrap_or_default(),
         };
         Self { kind, label, ..Self::default() }
     }

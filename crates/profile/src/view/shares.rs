@@ -1,6 +1,6 @@
 //! Divides stacks among threads like a dictionary into volumes, so that their trees have hardly a node in common.
 
-use crate::model::{FunctionId, Profile, Sample, StackId};
+use crate::model::{FunctionId, Profile, Sample, SiteId, StackId};
 
 /// Each share costs memory for every stack.
 const MOST_SHARES: usize = 4;
@@ -44,13 +44,15 @@ impl Shares {
         probes.sort_unstable();
         let borders: Vec<_> = (1..count).map(|share| &probes[share * probes.len() / count]).collect();
 
+        let hosts: Vec<_> =
+            (0..profile.sites.len() as u32).map(|site| profile.host_of(SiteId(site))).collect();
         let start = Place { before: 0, tied: borders.len() as u8, depth: 0 };
         let places = profile.fold_stacks(start, |place, site| {
             if place.tied == 0 {
                 return place;
             }
             let (function, tied) =
-                (profile.host_of(site), &borders[place.before.into()..][..place.tied.into()]);
+                (hosts[site.index()], &borders[place.before.into()..][..place.tied.into()]);
             let next = || tied.iter().map(|border| border.get(usize::from(place.depth)).copied());
             Place {
                 before: place.before + next().filter(|&next| next < Some(function)).count() as u8,
