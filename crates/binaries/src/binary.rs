@@ -8,9 +8,10 @@ use object::{Object, ObjectSegment};
 
 use crate::dwarf::Dwarf;
 use crate::elf::{Elf, Load};
+use crate::miss::Attempt;
 use crate::mlton::Mlton;
 use crate::plt::Plt;
-use crate::search::{Attempt, Finder, Search};
+use crate::search::{Finder, Search};
 use crate::symbols::{Neighbours, Symbol, SymbolName, SymbolTable};
 use crate::unwind::{SIGRETURN_CODE, UnwindTables};
 
@@ -59,6 +60,8 @@ pub struct Binary<'s> {
     mlton: OnceLock<Option<Mlton<'s>>>,
     is_mlton: OnceLock<bool>,
     is_ocaml5: OnceLock<bool>,
+    /// Whether Go's linker made it.
+    pub(crate) is_go: bool,
 }
 
 impl<'s> Binary<'s> {
@@ -71,6 +74,7 @@ impl<'s> Binary<'s> {
         Self {
             search,
             plt: files.code.clone().map(Plt::new),
+            is_go: files.any().is_some_and(|elf| elf.has(".go.buildinfo")),
             files,
             attempts,
             loads,
@@ -178,7 +182,7 @@ impl<'s> Binary<'s> {
             if self.unwind_range(address).is_some_and(|range| range.start > symbol.addresses.start) {
                 return None;
             }
-            if symbol.is_local_label() && *self.is_mlton.get_or_init(|| table.defines("MLton_jumpToSML")) {
+            if symbol.is_local_label() && self.is_mlton() {
                 symbol.owner = table.global_label_before(address).map(Box::new);
             }
         }
@@ -234,9 +238,9 @@ impl<'s> Binary<'s> {
         *self.is_ocaml5.get_or_init(|| self.symbol_table().defines("caml_runstack"))
     }
 
-    /// Whether Go's linker made it.
-    pub fn is_go(&self) -> bool {
-        self.files.any().is_some_and(|elf| elf.has(".go.buildinfo"))
+    /// Whether one of MLton's native code generators made it, with or without profiling.
+    pub(crate) fn is_mlton(&self) -> bool {
+        *self.is_mlton.get_or_init(|| self.symbol_table().defines("MLton_jumpToSML"))
     }
 
     /// Whether the linker was one that can fold identical code, unless its mark may be gone. GNU ld cannot.

@@ -12,7 +12,8 @@ use ureq::{Agent, Body};
 
 use crate::build_id::BuildId;
 use crate::elf::Elf;
-use crate::search::{Attempt, Finder, Miss, Search, is_build};
+use crate::miss::{Attempt, Miss};
+use crate::search::{Finder, Search, is_build};
 use crate::storage::Storage;
 
 /// What a server keeps for a build id.

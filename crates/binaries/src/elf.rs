@@ -9,7 +9,7 @@ use liblzma::bufread::XzDecoder;
 use liblzma::stream::Stream;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, SectionFlags, elf};
 
-use crate::search::Miss;
+use crate::miss::Miss;
 use crate::storage::Storage;
 
 pub(crate) type Reader<'s> = EndianSlice<'s, RunTimeEndian>;
@@ -40,6 +40,12 @@ impl<'s> Elf<'s> {
         Ok(Self { path, bytes, file, storage })
     }
 
+    /// The file at `path`, where the reason for a miss does not matter.
+    pub fn open(path: PathBuf, storage: &'s Storage) -> Option<Self> {
+        let (bytes, _) = storage.map(&path).ok()?;
+        Self::parse(path, bytes, storage).ok()
+    }
+
     pub fn build_id(&self) -> Option<&'s [u8]> {
         self.file.build_id().ok().flatten()
     }
@@ -60,7 +66,7 @@ impl<'s> Elf<'s> {
     }
 
     pub fn addresses(&self, name: &str) -> Option<Range<u64>> {
-        self.find(name).map(|section| section.address()..section.address().saturating_add(section.size()))
+        self.find(name).map(|section| addresses_of(&section))
     }
 
     /// The contents of a section; empty if it is absent or damaged.
@@ -112,6 +118,10 @@ impl<'s> Elf<'s> {
         let code = self.file.sections().filter(|section| is_code(section));
         code.filter_map(|section| Some(load(section.file_range()?, section.address()))).collect()
     }
+}
+
+pub(crate) fn addresses_of(section: &object::Section) -> Range<u64> {
+    section.address()..section.address().saturating_add(section.size())
 }
 
 pub(crate) fn is_code(section: &object::Section) -> bool {

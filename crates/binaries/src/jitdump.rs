@@ -10,7 +10,8 @@ use linux_perf_data::jitdump::{
 };
 use linux_perf_data::linux_perf_event_reader::RawData;
 
-use crate::search::{Attempt, Miss, Search};
+use crate::miss::{Attempt, Miss};
+use crate::search::Search;
 use crate::storage::Storage;
 
 const USES_CPU_COUNTER: u64 = 1;

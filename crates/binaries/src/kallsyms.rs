@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::search::Miss;
+use crate::list_lines::{leading_hex, lines};
+use crate::miss::Miss;
 use crate::storage::Storage;
 use crate::symbols::{Binding, Symbol};
 
@@ -66,7 +67,7 @@ impl<'s> Kallsyms<'s> {
         self.entries.iter().find(named).map(|entry| entry.address)
     }
 
-    /// Whether all code of `module`, spelled `[name]`, lies in `addresses`, as it does in the recorded boot.
+    /// Whether the code of `module`, spelled `[name]`, starts in `addresses`, as it does in the recorded boot.
     pub fn has_module_at(&self, module: &str, addresses: &Range<u64>) -> bool {
         let is_its_code = |entry: &&Entry| entry.is_code() && entry.rest.ends_with(module.as_bytes());
         let first = self.entries.iter().find(is_its_code);
@@ -89,56 +90,5 @@ impl<'s> Kallsyms<'s> {
         let binding = if entry.rest[0] == b't' { Binding::Local } else { Binding::Global };
         (address < end && entry.module() == module.map(str::as_bytes))
             .then(|| Symbol::new(entry.address..end, self.storage.text(name), binding))
-    }
-}
-
-/// The lines of a text file that are not blank, trimmed.
-pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
-    let lines = ends.scan(0, |start, end| Some(text[std::mem::replace(start, end + 1)..end].trim_ascii()));
-    lines.filter(|line| !line.is_empty())
-}
-
-/// The hexadecimal number that starts `line`, and what follows the blanks after it.
-#[inline]
-pub(crate) fn leading_hex(line: &[u8]) -> Option<(u64, &[u8])> {
-    let line = line.strip_prefix(b"0x").or_else(|| line.strip_prefix(b"0X")).unwrap_or(line);
-    if let Some((digits, [b' ', rest @ ..])) = line.split_first_chunk()
-        && let Some(number) = sixteen_digits(*digits)
-    {
-        return Some((number, rest.trim_ascii_start()));
-    }
-    let (digits, rest) = line.split_at(memchr::memchr2(b' ', b'\t', line)?);
-    Some((u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?, rest.trim_ascii_start()))
-}
-
-/// A number as the kernel prints it, on over 100,000 lines. Taking all digits at once is five times as fast.
-#[inline]
-fn sixteen_digits(text: [u8; 16]) -> Option<u64> {
-    const ONES: u128 = u128::MAX / 0xff;
-    let text = u128::from_be_bytes(text);
-    let values = ((text & (0xf * ONES)) + 9 * ((text >> 6) & ONES)) & (0xf * ONES);
-    let letters = ((values + 6 * ONES) >> 4) & ONES;
-    let spelled = values + u128::from(b'0') * ONES + u128::from(b'a' - b'0' - 10) * letters;
-    let pack = |values: u64| {
-        let bytes = (values | values >> 4) & 0x00ff_00ff_00ff_00ff;
-        let pairs = (bytes | bytes >> 8) & 0x0000_ffff_0000_ffff;
-        (pairs | pairs >> 16) & 0xffff_ffff
-    };
-    (spelled == text).then(|| pack((values >> 64) as u64) << 32 | pack(values as u64))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn an_address_with_any_byte_in_any_place_reads_as_the_standard_library_has_it() {
-        for (place, byte) in (1..16).flat_map(|place| (b'!'..=u8::MAX).map(move |byte| (place, byte))) {
-            let mut line = *b"f123456789abcde0 T name";
-            line[place] = byte;
-            let expected =
-                str::from_utf8(&line[..16]).ok().and_then(|text| u64::from_str_radix(text, 16).ok());
-            assert_eq!(super::leading_hex(&line), expected.map(|number| (number, &b"T name"[..])));
-        }
     }
 }

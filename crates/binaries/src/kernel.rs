@@ -10,7 +10,8 @@ use crate::binary::Binary;
 use crate::build_id::BuildId;
 use crate::elf::Elf;
 use crate::kallsyms::Kallsyms;
-use crate::search::{Attempt, Finder, Miss, Search, VDSO_PATH, is_build};
+use crate::miss::{Attempt, Miss};
+use crate::search::{Finder, Search, VDSO_PATH, is_build};
 use crate::storage::Storage;
 
 const RUNNING_KALLSYMS: &str = "/proc/kallsyms";
@@ -83,13 +84,8 @@ impl Search {
             let list = self.read_kallsyms(storage, &path, wanted);
             list.map_err(|miss| attempts.push(Attempt { path, miss })).ok()
         });
-        Kernel {
-            vmlinux: has_image.then_some((image, shift)),
-            kallsyms: list
-                .map(|list| (wanted.shift(|name| list.address_of(name)), list))
-                .map(|(a, b)| (b, a)),
-            attempts,
-        }
+        let list_shift = list.as_ref().map(|list| wanted.shift(|name| list.address_of(name)));
+        Kernel { vmlinux: has_image.then_some((image, shift)), kallsyms: list.zip(list_shift), attempts }
     }
 
     fn read_kallsyms<'s>(

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::kallsyms::{leading_hex, lines};
-use crate::search::{Attempt, Search};
+use crate::list_lines::{leading_hex, lines};
+use crate::miss::Attempt;
+use crate::search::Search;
 use crate::storage::Storage;
 use crate::symbols::{Binding, Symbol};
 

@@ -1,6 +1,5 @@
 //! Finds the files of one recorded binary, and refuses every file that is not that build.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -11,61 +10,12 @@ use crate::binary::{Binary, Files};
 use crate::build_id::BuildId;
 use crate::debuginfod::{Artifact, Debuginfod};
 use crate::elf::Elf;
+use crate::miss::{Attempt, Miss};
 use crate::storage::Storage;
 
 /// Stands for the path of the vdso, which has none.
 pub(crate) const VDSO_PATH: &str = "/vdso";
 const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
-
-/// Why a path gave nothing. The messages complete "PATH ...".
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum Miss {
-    #[error("was not found")]
-    Absent,
-    #[error("cannot be read ({0})")]
-    Unreadable(io::ErrorKind),
-    #[error("is not a regular file")]
-    NotRegular,
-    #[error("is not a valid ELF file")]
-    NotElf,
-    #[error("has another build id than the recorded one")]
-    OtherBuild,
-    #[error("does not match the checksum in the debug link")]
-    OtherChecksum,
-    #[error("was modified after the recording, which has no build id for it")]
-    Newer,
-    #[error("took the place of a deleted file, and the recording has no build id for it")]
-    Replaced,
-    #[error("belongs to another user")]
-    OtherOwner,
-    #[error("belongs to another kernel than the recorded one")]
-    OtherKernel,
-    #[error("hides its addresses")]
-    HiddenAddresses,
-    #[error("is not in the expected format")]
-    Malformed,
-    #[error("could not be downloaded ({0})")]
-    Download(String),
-}
-
-impl From<io::Error> for Miss {
-    fn from(error: io::Error) -> Self {
-        match error.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Self::Absent,
-            kind => Self::Unreadable(kind),
-        }
-    }
-}
-
-/// A path that was tried in vain.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{} {miss}", path.display())]
-#[allow(missing_docs)]
-pub struct Attempt {
-    pub path: PathBuf,
-    pub miss: Miss,
-}
 
 /// Where to look for binaries, and how far to trust them.
 #[derive(Clone, Debug, Default)]
@@ -258,7 +208,7 @@ impl Search {
                 .filter_map(|root| Some(root.join(in_debug_dirs.or(name.file_name().map(Path::new))?))),
         );
         let local = by_name.chain(self.paths_by_id(&id, "elf")).find_map(|path| {
-            let elf = Elf::parse(path.clone(), debug.storage.map(&path).ok()?.0, debug.storage).ok()?;
+            let elf = Elf::open(path, debug.storage)?;
             is_build(&elf, &id).ok().map(|()| Arc::new(elf))
         });
         local.or_else(|| self.download(debug.storage, &id, Artifact::DebugInfo, &mut Vec::new()))

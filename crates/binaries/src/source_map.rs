@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use object::{Object, ObjectSection};
+use object::Object;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use crate::binary::Binary;
 use crate::dwarf::Position;
-use crate::elf::is_code;
+use crate::elf::{addresses_of, is_code};
 use crate::spans::joined;
 use crate::symbols::Symbol;
 
@@ -94,7 +94,7 @@ impl<'s> Binary<'s> {
     /// The addresses of the sections that hold instructions, in order.
     pub fn code_spans(&self) -> Vec<Range<u64>> {
         let sections = self.files.any().into_iter().flat_map(|elf| elf.file.sections()).filter(is_code);
-        joined(sections.map(|it| it.address()..it.address().saturating_add(it.size())).collect())
+        joined(sections.map(|it| addresses_of(&it)).collect())
     }
 
     /// Every symbol that covers code, PLT stubs included, in the order of addresses.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use crate::search::Miss;
+use crate::miss::Miss;
 use crate::storage::Storage;
 
 const LARGEST_FILE: usize = 64 << 20;

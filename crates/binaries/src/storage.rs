@@ -7,7 +7,7 @@ use elsa::sync::{FrozenMap, FrozenVec};
 use memmap2::{Mmap, UncheckedAdvice};
 use rustix::fs::{Mode, OFlags};
 
-use crate::search::Miss;
+use crate::miss::Miss;
 
 /// Mapped files and decompressed sections. They live until this is dropped.
 #[derive(Default)]

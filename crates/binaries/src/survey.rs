@@ -10,10 +10,9 @@ use object::{Object, ObjectSection};
 use crate::binary::Binary;
 use crate::dwarf::Declaration;
 use crate::dwarf::census::{Census, Share};
-use crate::elf::is_code;
+use crate::elf::{addresses_of, is_code};
 use crate::spans::Spans;
-use crate::symbols::Symbol;
-use crate::unwind::{Architecture, Rule, Step};
+use crate::unwind::Architecture;
 
 /// The C library's start-up code, which no flag of the user's build changes.
 const START_UP_SECTIONS: [&str; 2] = [".init", ".fini"];
@@ -27,9 +26,6 @@ const START_UP_FUNCTIONS: [&str; 7] = [
     "frame_dummy",
 ];
 const LARGEST_ALIGNMENT: u64 = 64;
-/// `push %rbp; mov %rsp, %rbp`, and how far into a function it is looked for.
-const X86_64_PROLOGUE: [u8; 4] = [0x55, 0x48, 0x89, 0xe5];
-const PROLOGUE_REACH: u64 = 32;
 
 /// A compiler for which the usual flags do not hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,9 +86,9 @@ impl<'s> Binary<'s> {
         let frame_pointers = Share::counting(frames.filter_map(|(_, entry)| entry.keeps_frame_pointer));
         let sml = self.mlton().map(|mlton| mlton.code_of(|function| function.position.is_some()));
         let compiler = match self.symbol_table() {
-            table if table.defines("MLton_jumpToSML") => Some(Compiler::Mlton { has_tables: sml.is_some() }),
+            _ if self.is_mlton() => Some(Compiler::Mlton { has_tables: sml.is_some() }),
             table if table.defines("caml_program") => Some(Compiler::Ocaml),
-            _ => self.is_go().then_some(Compiler::Go),
+            _ => self.is_go.then_some(Compiler::Go),
         };
         let with_sml = sml.map(|sml| lines.numbered.iter().chain(sml).collect());
         Survey {
@@ -116,7 +112,7 @@ impl<'s> Binary<'s> {
             |name: &str| !name.contains(".plt") && name != ".iplt" && !START_UP_SECTIONS.contains(&name);
         let sections = self.files.any().into_iter().flat_map(|elf| elf.file.sections());
         let code = sections.filter(|section| is_code(section) && section.name().is_ok_and(is_own));
-        code.map(|section| section.address()..section.address().saturating_add(section.size())).collect()
+        code.map(|section| addresses_of(&section)).collect()
     }
 
     /// The code that has symbols, and the part of it that starts the program up.
@@ -152,45 +148,6 @@ impl<'s> Binary<'s> {
             }
         });
         entries
-    }
-
-    /// Whether the function at `range` keeps a frame pointer although its unwind entry does not say so, as Go's
-    /// functions always do and OCaml's can.
-    pub fn has_unlisted_frame_pointer(&self, range: &Range<u64>, architecture: Architecture) -> bool {
-        let start = self.bytes(range.start..range.end.min(range.start.saturating_add(PROLOGUE_REACH)));
-        let has_prologue = start.is_some_and(|start| start.windows(4).any(|bytes| bytes == X86_64_PROLOGUE));
-        let is_go = || {
-            // C code that is linked into a Go program has no package in its names.
-            let is_in_package = |symbol: Symbol| symbol.names[0].text.contains('.');
-            self.is_go() && self.symbol_at(range.start).is_none_or(is_in_package)
-        };
-        (architecture == Architecture::X86_64 && has_prologue) || is_go()
-    }
-
-    /// `None` for a function that makes no frame, and so leaves its caller's frame pointer alone.
-    fn keeps_frame_pointer(
-        &self,
-        range: &Range<u64>,
-        rules: &[Rule],
-        architecture: Architecture,
-    ) -> Option<bool> {
-        let steps =
-            || rules.iter().filter_map(|rule| if let Rule::Step(step) = rule { Some(step) } else { None });
-        // On AArch64, gcc goes on counting from the stack pointer after it has made a frame record.
-        let has_record = |step: &Step| {
-            let is_pair = step.frame_pointer_at != 0
-                && step.frame_pointer_at.checked_add(8) == Some(step.return_address_at);
-            is_pair && (step.from_frame_pointer || !architecture.frame_record_ends_frame())
-        };
-        let has_frame = |step: &Step| match architecture.link_register() {
-            Some(_) => step.return_address_at != 0,
-            None => step.cfa_offset > 8,
-        };
-        if steps().any(has_record) || self.has_unlisted_frame_pointer(range, architecture) {
-            Some(true)
-        } else {
-            steps().any(has_frame).then_some(false)
-        }
     }
 }
 

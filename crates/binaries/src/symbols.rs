@@ -5,14 +5,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
-use object::{
-    Architecture, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolFlags, SymbolIndex, elf,
-};
+use object::{Architecture, Object, ObjectSymbol, ObjectSymbolTable, SymbolFlags, SymbolIndex, elf};
 use smallvec::SmallVec;
 
 use crate::binary::Files;
 use crate::buckets::Buckets;
-use crate::elf::{Elf, is_code};
+use crate::elf::{Elf, addresses_of, is_code};
 
 /// Who can refer to a symbol, from the most to the least preferred among aliases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -198,7 +196,7 @@ impl<'s> SymbolTable<'s> {
         }
         let (table, index) = self.table_of(label);
         let section = table.elf.file.section_by_index(table.symbol(index)?.section_index()?).ok()?;
-        let section_end = section.address().saturating_add(section.size());
+        let section_end = addresses_of(&section).end;
         let end = self.entries.get(next).map_or(section_end, |next| next.start.min(section_end));
         self.named(label.start..end, false, |_| true).filter(|_| address < end)
     }

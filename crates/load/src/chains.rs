@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
-use perfread_binaries::Binary;
 use perfread_binaries::unwind::{Rule, Workspace};
 use perfread_profile::{Level, ModuleId, Profile, Sample, SiteId};
 use perfread_recording::Header;
@@ -115,22 +114,14 @@ fn role(namer: &Namer, site: SiteId) -> Role {
 
 /// Whether the unwind tables say that the code at `site` keeps no frame pointer.
 fn lacks_frame_record(namer: &Namer, site: SiteId, workspace: &mut Workspace) -> bool {
-    // Only Go's names and OCaml's have dots. Reading other code would cost memory for nothing.
-    let function = &namer.profile[namer.profile.host_of(site)];
-    let may_be_unlisted = match function.is_unresolved() {
-        true => {
-            namer.machine.binary(&namer.modules[function.module.index()].module).is_some_and(Binary::is_go)
-        }
-        false => function.plain_label().contains('.'),
-    };
-    let site = &namer.profile[site];
+    let (function, site) = (&namer.profile[namer.profile.host_of(site)], &namer.profile[site]);
     let binary = namer.machine.binary(&namer.modules[site.module.index()].module);
     let Some((binary, architecture)) = binary.zip(namer.machine.architecture) else { return false };
-    let is_unlisted = |range| binary.has_unlisted_frame_pointer(&range, architecture);
-    let lacks = match binary.unwind_rule(site.address, architecture, workspace) {
+    let is_unlisted = match binary.unwind_rule(site.address, architecture, workspace) {
         Rule::Step(step) if architecture.link_register().is_some() => step.frame_pointer_at == 0,
         Rule::Step(step) => !step.from_frame_pointer,
         _ => false,
     };
-    lacks && !(may_be_unlisted && binary.unwind_range(site.address).is_some_and(is_unlisted))
+    let name = (!function.is_unresolved()).then(|| function.plain_label());
+    is_unlisted && !binary.hides_frame_pointer(site.address, name, architecture)
 }

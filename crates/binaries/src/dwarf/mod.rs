@@ -12,6 +12,7 @@ mod functions;
 mod lines;
 mod locations;
 mod scopes;
+mod split;
 mod unit;
 
 use std::path::{Path, PathBuf};

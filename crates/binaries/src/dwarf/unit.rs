@@ -4,18 +4,18 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
-use gimli::{DwarfPackage, DwoId, SectionId, UnitHeader, UnitOffset, UnitRef};
+use gimli::{UnitHeader, UnitOffset, UnitRef};
 
 use super::Dwarf;
 use super::declaration::{Declaration, Position};
 use super::functions::Outline;
 use super::lines::LineTable;
 use super::locations::Context;
-use crate::elf::{Elf, Reader};
+use crate::elf::Reader;
 use crate::storage::Storage;
 
 type LazyUnit<'s> = OnceLock<Option<Box<Unit<'s>>>>;
-type Sections<'s> = Arc<gimli::Dwarf<Reader<'s>>>;
+pub(super) type Sections<'s> = Arc<gimli::Dwarf<Reader<'s>>>;
 
 /// The units of one `.debug_info` section.
 pub(super) struct Units<'s> {
@@ -133,7 +133,7 @@ impl<'s> Unit<'s> {
     }
 
     pub fn lines(&self) -> &LineTable {
-        self.lines.get_or_init(|| LineTable::new(self.skeleton.1.line_program.clone()))
+        self.lines.get_or_init(|| LineTable::new(self.line_program()))
     }
 
     /// Fills `lines` with the position and the discriminator of each address.
@@ -158,53 +158,4 @@ pub(super) fn normalised(path: &Path) -> String {
         }
     }
     result.to_string_lossy().into_owned()
-}
-
-impl<'s> Dwarf<'s> {
-    fn open(&self, path: PathBuf) -> Option<Elf<'s>> {
-        let storage = self.elf.storage;
-        Elf::parse(path.clone(), storage.map(&path).ok()?.0, storage).ok()
-    }
-
-    /// The other half of a split unit, from a `.dwp` package or its own `.dwo` file.
-    fn find_split(
-        &self,
-        skeleton: UnitRef<Reader<'s>>,
-        id: DwoId,
-    ) -> Option<(Sections<'s>, gimli::Unit<Reader<'s>>)> {
-        let section =
-            |elf: &Elf<'s>, id: SectionId| Ok::<_, gimli::Error>(elf.reader(id.dwo_name().unwrap_or("none")));
-        let matching = |sections: gimli::Dwarf<Reader<'s>>| {
-            let units =
-                sections.units().map_while(Result::ok).filter_map(|header| sections.unit(header).ok());
-            let mut unit = units.into_iter().find(|unit| unit.dwo_id == Some(id))?;
-            unit.copy_relocated_attributes(&skeleton);
-            Some((Arc::new(sections), unit))
-        };
-        let package = self.package.get_or_init(|| {
-            let elf = [&self.binary_path, &self.elf.path]
-                .into_iter()
-                .find_map(|it| self.open(it.with_added_extension("dwp")))?;
-            DwarfPackage::load(|id| section(&elf, id), Reader::new(&[], elf.endian())).ok()
-        });
-        if let Some(packaged) =
-            package.as_ref().and_then(|package| package.find_cu(id, skeleton.dwarf).ok()?)
-        {
-            return matching(packaged);
-        }
-
-        let text = |text: Reader<'s>| Path::new(self.elf.storage.text(text.slice()));
-        let name = text(skeleton.attr_string(skeleton.dwo_name().ok()??).ok()?);
-        let built_at = skeleton.comp_dir.map_or(Path::new(""), text).join(name);
-        let folders =
-            self.binary_path.parent().into_iter().chain(self.search.debug_dirs.iter().map(PathBuf::as_path));
-        let moved =
-            folders.flat_map(|folder| [folder.join(name), folder.join(name.file_name().unwrap_or_default())]);
-        [self.search.rooted(built_at)].into_iter().chain(moved).find_map(|path| {
-            let elf = self.open(path)?;
-            let mut sections = gimli::Dwarf::load(|id| section(&elf, id)).ok()?;
-            sections.make_dwo(skeleton.dwarf);
-            matching(sections)
-        })
-    }
 }

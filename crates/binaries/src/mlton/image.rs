@@ -7,7 +7,7 @@ use object::elf::{self, Rela64};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 
 use crate::Binary;
-use crate::elf::{Elf, is_code};
+use crate::elf::{Elf, addresses_of, is_code};
 use crate::symbols::kind_of;
 
 pub(super) const POINTER_SIZE: u64 = 8;
@@ -49,7 +49,7 @@ impl<'a, 's> Image<'a, 's> {
             .file
             .sections()
             .filter(|section| is_code(section))
-            .map(|section| (section.index(), section.address().saturating_add(section.size())))
+            .map(|section| (section.index(), addresses_of(&section).end))
             .collect();
         let (mut labels, mut starts, mut jump_tables) = (Vec::new(), Vec::new(), Vec::new());
         // Other files can have statics of the same names, such as `sources`.

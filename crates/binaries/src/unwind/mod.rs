@@ -1,6 +1,7 @@
 //! How to find the caller of the code at an address.
 
 mod architecture;
+mod frame_pointers;
 mod rule;
 mod search_table;
 mod tables;
