@@ -51,7 +51,7 @@ pub(crate) struct Machine<'s> {
     modules: RwLock<Vec<Arc<Module<'s>>>>,
     recorded: SystemTime,
     /// What the header says; the kernel's mapping adds its addresses.
-    pub kernel_release: WantedKernel,
+    pub kernel_in_header: WantedKernel,
     pub mapped_kernel: OnceLock<WantedKernel>,
     kernel: OnceLock<Kernel<'s>>,
 }
@@ -65,7 +65,7 @@ impl<'s> Machine<'s> {
             None => header.events.iter().find_map(|event| Architecture::sampling(event.user_registers)),
         };
         let kernel_id = features.build_ids.iter().find(|entry| entry.path == KERNEL_NAME);
-        let kernel_release = WantedKernel {
+        let kernel_in_header = WantedKernel {
             build_id: kernel_id.map(|entry| BuildId(entry.id.clone())),
             release: features.os_release.clone(),
             ..WantedKernel::default()
@@ -77,7 +77,7 @@ impl<'s> Machine<'s> {
             architecture,
             modules: RwLock::default(),
             recorded: recording.written(),
-            kernel_release,
+            kernel_in_header,
             mapped_kernel,
             kernel,
         }
@@ -98,7 +98,7 @@ impl<'s> Machine<'s> {
     }
 
     fn wanted_kernel(&self) -> &WantedKernel {
-        self.mapped_kernel.get().unwrap_or(&self.kernel_release)
+        self.mapped_kernel.get().unwrap_or(&self.kernel_in_header)
     }
 
     pub fn kernel(&self) -> &Kernel<'s> {

@@ -73,7 +73,7 @@ pub fn stream<E: From<Error>>(
     let mut streamed = Vec::new();
     for end in (WAVE..).step_by(WAVE as usize) {
         let has_more = crew.run_until(end)?;
-        let (tracker, workers) = crew.parts();
+        let Crew { tracker, workers, .. } = &mut crew;
         let site_ids = namer.number_new_sites(workers.iter().map(|worker| worker.walker.sites()));
         let of_workers = workers.iter_mut().zip(site_ids);
         let mut numbered: Vec<_> =
@@ -109,7 +109,6 @@ pub fn stream<E: From<Error>>(
             break;
         }
     }
-    let (tracker, workers) = crew.parts();
-    let findings = Findings::new(tracker, workers.iter().map(|worker| &worker.tally), &namer);
+    let findings = Findings::new(&crew.tracker, crew.workers.iter().map(|worker| &worker.tally), &namer);
     Ok((namer.profile, Findings { streamed, ..findings }))
 }

@@ -105,7 +105,7 @@ impl<S: Sink> Worker<'_, '_, S> {
 }
 
 pub(crate) struct Crew<'m, 's, S> {
-    tracker: Mutex<Tracker<'m, 's>>,
+    pub tracker: Tracker<'m, 's>,
     pub workers: Vec<Worker<'m, 's, S>>,
     options: Options<'m>,
 }
@@ -118,11 +118,7 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
             tally: Tally::default(),
         };
         let workers = (0..rayon::current_num_threads()).map(worker).collect();
-        Self { tracker: Mutex::new(tracker), workers, options }
-    }
-
-    pub fn parts(&mut self) -> (&Tracker<'m, 's>, &mut [Worker<'m, 's, S>]) {
-        (self.tracker.get_mut().unwrap_or_else(PoisonError::into_inner), &mut self.workers)
+        Self { tracker, workers, options }
     }
 
     /// Works until the batch numbered `end` is next. Tells whether the recording has more.
@@ -133,8 +129,9 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
                 count >= JOBS_AHEAD || count * latest.batch.mapped_bytes() >= MAPPED_BYTES_AHEAD
             },
         });
+        let tracker = Mutex::new(&mut self.tracker);
         let read = || {
-            let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut tracker = tracker.lock().unwrap_or_else(PoisonError::into_inner);
             if tracker.jobs >= end {
                 return Ok(None);
             }
@@ -150,6 +147,6 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
             }
             Ok::<_, Error>(())
         })?;
-        Ok(self.parts().0.jobs >= end)
+        Ok(self.tracker.jobs >= end)
     }
 }

@@ -140,8 +140,7 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
     let mut crew = Crew::<Accumulator>::new(tracker, &machine, options);
     crew.run_until(u32::MAX)?;
 
-    let mut workers = std::mem::take(&mut crew.workers);
-    let (tracker, _) = crew.parts();
+    let (tracker, mut workers) = (&crew.tracker, crew.workers);
     let parts = workers.iter_mut().map(|worker| std::mem::take(&mut worker.sink).finish()).collect();
     let mut namer = Namer::new(&machine, options);
     let site_ids = namer.number_new_sites(workers.iter().map(|worker| worker.walker.sites())).to_vec();

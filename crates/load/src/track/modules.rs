@@ -126,7 +126,7 @@ impl<'m, 's> Modules<'m, 's> {
                 anchor: (mapping.offset != 0 && !anchor.is_empty())
                     .then(|| (anchor.to_owned(), mapping.offset)),
                 addresses: start..end,
-                ..machine.kernel_release.clone()
+                ..machine.kernel_in_header.clone()
             });
             (module, 0)
         } else if path.starts_with(['/', '[']) {
