@@ -70,7 +70,7 @@ pub struct SourceRange<'s> {
 
 impl SourceRange<'_> {
     /// Whether there is a symbol or a position.
-    pub fn is_known(&self) -> bool {
+    fn is_known(&self) -> bool {
         self.symbol.is_some() || self.provenance != Provenance::default()
     }
 }

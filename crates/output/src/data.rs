@@ -2,9 +2,7 @@
 
 use std::io::{self, Write};
 
-use perfread_profile::{
-    CallTree, Cell, Edge, Key, KeyValues, Node, Order, TableOptions, Threshold, View, Weight,
-};
+use perfread_profile::{CallTree, Cell, Edge, Key, KeyValues, Node, Order, Threshold, View, Weight};
 use serde_json::Value;
 
 use crate::report::{Layout, cell_text, sorted_table};
@@ -69,11 +67,7 @@ fn records<'a>(
     let whole = view.whole(tree);
     match shape {
         Shape::Table => {
-            let table = sorted_table(
-                view,
-                tree,
-                &Layout { table: TableOptions { graphs: None, ..layout.table }, ..layout.clone() },
-            );
+            let table = sorted_table(view, tree, &layout.without_graphs());
             let rows = table.rows.into_iter().map(|row| {
                 let mut record = key_fields(view, &row.values, row.needs_module, layout);
                 record.extend(weight_fields(row.own, layout.table.children.then_some(row.total)));

@@ -107,7 +107,7 @@ pub fn level_mark(level: Level) -> &'static str {
 }
 
 /// `file:line`, with the file's short name.
-pub fn line_label(profile: &Profile, line: Line) -> String {
+pub(crate) fn line_label(profile: &Profile, line: Line) -> String {
     format!("{}:{}", profile[line.file].name, line.number)
 }
 

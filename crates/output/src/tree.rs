@@ -26,7 +26,7 @@ pub struct TreeOptions {
 }
 
 /// The groups of a tree, heaviest first. Each gets a call tree of its own.
-pub fn sorted_groups<'t>(view: &View, tree: &'t CallTree) -> Vec<&'t Group> {
+pub(crate) fn sorted_groups<'t>(view: &View, tree: &'t CallTree) -> Vec<&'t Group> {
     let mut groups: Vec<_> = tree.groups.iter().collect();
     groups.sort_by_cached_key(|group| {
         (Reverse(group.weight.period), view.cells(&group.values).collect::<Vec<_>>())

@@ -4,6 +4,7 @@
 
 #![warn(missing_docs)]
 
+mod hex;
 mod listing;
 mod model;
 pub mod names;
@@ -16,6 +17,7 @@ mod transform;
 mod unmatched;
 mod view;
 
+pub use hex::hex_digits;
 pub use listing::*;
 pub use model::*;
 pub use numbering::Numbering;

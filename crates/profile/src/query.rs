@@ -37,6 +37,11 @@ impl Selection {
             && comm.is_none_or(|comm| accepts(&self.comms, |wanted| wanted == comm))
     }
 
+    /// The same without the filters for threads.
+    pub fn of_all_threads(&self) -> Self {
+        Self { tids: Vec::new(), pids: Vec::new(), comms: Vec::new(), ..self.clone() }
+    }
+
     /// Whether a sample counts at all. What is not known is accepted.
     #[inline]
     pub fn counts_moment(&self, cpu: Option<u32>, time: Option<u64>) -> bool {
@@ -92,7 +97,7 @@ impl Transforms {
     }
 
     /// Whether even a flat table depends on callers.
-    pub fn need_stacks(&self) -> bool {
+    pub(crate) fn need_stacks(&self) -> bool {
         [&self.focus, &self.ignore, &self.hide].iter().any(|patterns| !patterns.is_empty())
             || self.root.is_some()
             || self.ignore_callees.is_some()
@@ -118,7 +123,7 @@ impl RowFilter {
     }
 
     /// Whether frames of this function may get rows.
-    pub fn accepts_function(&self, function: &Function) -> bool {
+    pub(crate) fn accepts_function(&self, function: &Function) -> bool {
         let is_spelled = |wanted: &String| function.spellings().any(|spelling| spelling == wanted);
         accepts(&self.symbols, is_spelled)
             && self.substring.as_ref().is_none_or(|part| function.label.contains(part) || is_spelled(part))
@@ -182,8 +187,13 @@ pub struct Query {
 
 impl Query {
     /// Whether `function` has the Self of its code where that is inlined.
-    pub fn keeps_self(&self, function: &Function) -> bool {
+    pub(crate) fn keeps_self(&self, function: &Function) -> bool {
         self.self_to_inlined.unwrap_or(function.is_sml)
+    }
+
+    /// Where the values of `key` are among those of a row.
+    pub fn position_of(&self, key: Key) -> Option<usize> {
+        self.keys.iter().position(|known| *known == key)
     }
 
     /// Whether threads of one name must be told apart.

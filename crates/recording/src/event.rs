@@ -118,7 +118,7 @@ impl Event {
     }
 
     /// Whether this is a tracepoint.
-    pub fn is_tracepoint(&self) -> bool {
+    pub(crate) fn is_tracepoint(&self) -> bool {
         self.kind == TRACEPOINT
     }
 

@@ -28,7 +28,7 @@ pub use error::{Damage, Error};
 pub use event::{Event, EventIndex};
 pub use features::{BuildIdEntry, Features, Group};
 pub use header::Header;
-pub use linux_perf_data::linux_perf_event_reader::{CpuMode, RecordType, SampleFormat};
+pub use linux_perf_data::linux_perf_event_reader::{CpuMode, SampleFormat};
 pub use order::{Recording, Statistics};
 pub use prefetch::prefetch;
 pub use record::{Mapping, Record, record_type_name};

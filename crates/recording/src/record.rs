@@ -21,7 +21,6 @@ const BUILD_ID_LENGTH_AT: usize = 32;
 #[allow(missing_docs)]
 pub struct Mapping<'a> {
     pub pid: i32,
-    pub tid: i32,
     pub mode: CpuMode,
     pub start: u64,
     pub length: u64,
@@ -138,7 +137,7 @@ impl<'a> Record<'a> {
         match record {
             EventRecord::Mmap(map) => Self::Map(Mapping {
                 pid: map.pid,
-                tid: map.tid,
+
                 mode: map.cpu_mode,
                 start: map.address,
                 length: map.length,
@@ -156,7 +155,7 @@ impl<'a> Record<'a> {
                 };
                 Self::Map(Mapping {
                     pid: map.pid,
-                    tid: map.tid,
+
                     mode: map.cpu_mode,
                     start: map.address,
                     length: map.length,

@@ -165,7 +165,7 @@ impl<'p> App<'p> {
     }
 
     pub fn tree(&self) -> Option<&CallTree> {
-        self.view.trees.iter().find(|tree| tree.event == self.event)
+        self.view.tree_of(self.event)
     }
 
     pub fn options(&self) -> TableOptions {
@@ -195,7 +195,7 @@ impl<'p> App<'p> {
         };
         let (table, percent_limit) =
             (self.table.as_ref().filter(|_| self.screen == Screen::Table), self.options().percent_limit);
-        if let Some(tree) = self.view.trees.iter().find(|tree| tree.event == self.event) {
+        if let Some(tree) = self.view.tree_of(self.event) {
             change(&mut self.outline, Source { view: &self.view, tree, table, order, percent_limit });
         }
     }
@@ -320,7 +320,7 @@ impl<'p> App<'p> {
     pub fn rebuild(&mut self) {
         (self.outline, self.flame) = (Outline::default(), None);
         let (view, function) = (&self.view, self.function);
-        let Some(tree) = view.trees.iter().find(|tree| tree.event == self.event) else {
+        let Some(tree) = view.tree_of(self.event) else {
             return self.table = None;
         };
         match self.screen {

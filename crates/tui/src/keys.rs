@@ -97,7 +97,7 @@ impl App<'_> {
 
     /// Keys may come faster than screens are drawn, so they cannot rely on the last one's layout.
     fn lay_out_flame(&mut self) {
-        let tree = self.view.trees.iter().find(|tree| tree.event == self.event);
+        let tree = self.view.tree_of(self.event);
         if let (Some(flame), Some(tree)) = (&mut self.flame, tree) {
             flame.lay_out(&self.view, tree, self.body.width, self.body.height.into());
         }

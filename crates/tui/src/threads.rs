@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use perfread_profile::{CallTree, Query, Selection, View, Weight};
+use perfread_profile::{CallTree, Query, View, Weight};
 
 /// Activity is kept in this many slices, and drawn in as many as fit.
 const SLICES: usize = 120;
@@ -54,12 +54,7 @@ fn add_up(mut activity: Vec<(u8, u64)>) -> Vec<(u8, u64)> {
 impl Tasks {
     /// Every thread that the filters other than those for threads leave.
     pub fn new(view: &View, tree: &CallTree) -> Self {
-        let selection = Selection {
-            tids: Vec::new(),
-            pids: Vec::new(),
-            comms: Vec::new(),
-            ..view.query.selection.clone()
-        };
+        let selection = view.query.selection.of_all_threads();
         let samples = view.samples_shown_by(tree, &Query { selection, ..view.query.clone() });
         let times = samples.iter().filter_map(|sample| sample.details.time.map(u64::from));
         let span = (times.clone().min().unwrap_or(0), times.max().unwrap_or(0));

@@ -33,7 +33,7 @@ pub struct Step {
 
 impl Step {
     /// A function that has not touched the stack.
-    pub const LEAF_WITH_LINK_REGISTER: Self =
+    pub(crate) const LEAF_WITH_LINK_REGISTER: Self =
         Self { from_frame_pointer: false, cfa_offset: 0, frame_pointer_at: 0, return_address_at: 0 };
 }
 

@@ -43,9 +43,7 @@ pub fn run(
         ..needs
     };
     // Keys can bring back any thread.
-    let selection =
-        Selection { tids: Vec::new(), pids: Vec::new(), comms: Vec::new(), ..query.selection.clone() };
-    let loaded = Query { selection, ..query.clone() };
+    let loaded = Query { selection: query.selection.of_all_threads(), ..query.clone() };
     let listings = Listings::new(session, &first, flags.sources.search()?, loaded.clone(), needs);
     let plan = Plan { first: Some(first), ..Plan::new(listings.first_needs()) };
     let mut gathered = session.gather(loaded, plan)?;

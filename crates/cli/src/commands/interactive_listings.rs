@@ -86,8 +86,7 @@ impl<'a> Listings<'a> {
         let (profile, selected) = (self.detailed(own)?, &own[request.function]);
         let view =
             View::new(profile, Query { keys: PLACE_KEYS.into(), branches: false, ..request.query.clone() });
-        let tree =
-            view.trees.iter().find(|tree| tree.event == request.event).ok_or("There are no samples")?;
+        let tree = view.tree_of(request.event).ok_or("There are no samples")?;
         let ranked = |is_same: &dyn Fn(&Function) -> bool| {
             let is_wanted = |id: FunctionId| {
                 is_same(&profile[id]) && profile[profile[id].module].path == own[selected.module].path

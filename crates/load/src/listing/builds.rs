@@ -30,7 +30,7 @@ impl<'s> Lister<'s> {
                 image.ok_or("the kernel's image was not found; give it with --vmlinux")?.0
             }
             ("[vdso]", _) if build_id.is_some() => search.find_vdso(storage, build_id.as_ref(), &kernel),
-            (path, Level::User) if path.starts_with('/') && !module.name.starts_with("[JIT]") => {
+            (path, Level::User) if path.starts_with('/') && !module.is_jit() => {
                 let recorded = *self.inputs.written.start();
                 search.find(storage, Wanted { path, build_id: build_id.as_ref(), text: (0, 0), recorded })
             }

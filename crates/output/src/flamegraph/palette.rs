@@ -62,7 +62,7 @@ impl Family {
             _ if function.kind == FunctionKind::Marker => Self::Missing,
             _ if !matches!(module.level, Level::User | Level::GuestUser) => Self::Kernel,
             _ if function.is_unresolved() => Self::Unnamed,
-            _ if module.name.starts_with("[JIT]") => Self::Generated,
+            _ if module.is_jit() => Self::Generated,
             Some(Language::Ocaml) => Self::Ocaml,
             Some(Language::Rust) => Self::Rust,
             Some(Language::Cpp) => Self::Cpp,

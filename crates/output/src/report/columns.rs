@@ -115,7 +115,7 @@ pub fn cell_text<'p>(view: &View<'p>, cell: Cell<'p>, needs_module: bool, layout
 
 /// The cell of a row in the column of `key`, with perf's marks.
 pub(crate) fn push_key(out: &mut String, view: &View, layout: &Layout, key: Key, row: &Row) {
-    let Some(at) = view.query.keys.iter().position(|known| *known == key) else { return };
+    let Some(at) = view.query.position_of(key) else { return };
     let (cell, profile) = (view.cell(key, row.values[at]), view.profile);
     let text = cell_text(view, cell, row.needs_module, layout);
     match cell {
@@ -153,7 +153,7 @@ impl<'a> Grid<'a> {
         let fit = |(index, &column): (usize, &Column)| match (column, layout.widths.get(index)) {
             (Column::Key(_), Some(&width @ 1..)) => (column, width, true),
             (Column::Key(key), _) => {
-                let at = view.query.keys.iter().position(|known| *known == key).unwrap_or_default();
+                let at = view.query.position_of(key).unwrap_or_default();
                 let width = |(text, last): &mut (String, Option<u64>), row: &Row| {
                     // Only a function's cell has marks that depend on the row.
                     if !key.is_of_functions() && last.replace(row.values[at]) == Some(row.values[at]) {

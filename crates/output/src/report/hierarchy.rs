@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-use perfread_profile::{Cell, Profile, Query, Row, TableOptions, View};
+use perfread_profile::{Cell, Profile, Query, Row, View};
 
 use super::columns::{Column, Grid};
 use super::section::Section;
@@ -25,7 +25,7 @@ pub fn write_hierarchy(
     let Some(innermost) = views.last() else { return Ok(()) };
     out.write_all(preamble(innermost, layout).as_bytes())?;
 
-    let outer = Layout { table: TableOptions { graphs: None, ..layout.table }, ..layout.clone() };
+    let outer = layout.without_graphs();
     let layout_of = |level: usize| if level + 1 == views.len() { layout } else { &outer };
     let mut levels: Vec<_> =
         views.iter().enumerate().map(|(level, view)| Section::all(view, layout_of(level))).collect();

@@ -53,6 +53,12 @@ pub struct Layout {
     pub nanoseconds: bool,
 }
 
+impl Layout {
+    pub(crate) fn without_graphs(&self) -> Self {
+        Self { table: TableOptions { graphs: None, ..self.table }, ..self.clone() }
+    }
+}
+
 /// The lines before the first table.
 pub(crate) fn preamble(view: &View, layout: &Layout) -> String {
     let mut text = String::new();

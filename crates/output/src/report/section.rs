@@ -30,7 +30,7 @@ pub fn sorted_table(view: &View, tree: &CallTree, layout: &Layout) -> Table {
 fn compare(view: &View, order: &[Column], a: &Row, b: &Row) -> Ordering {
     let by_column = |&column: &Column| match column {
         Column::Key(key) => {
-            let at = view.query.keys.iter().position(|known| *known == key);
+            let at = view.query.position_of(key);
             at.map_or(Ordering::Equal, |at| view.cell(key, a.values[at]).cmp(&view.cell(key, b.values[at])))
         }
         measure => measure.amount(b).cmp(&measure.amount(a)),

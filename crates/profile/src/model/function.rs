@@ -4,6 +4,7 @@ use perfread_demangle::Language;
 use regex::Regex;
 
 use super::{FunctionId, Line, ModuleId};
+use crate::hex::hex_digits;
 
 /// How much is known of a function.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -79,20 +80,6 @@ impl FunctionId {
     pub const HIDDEN: Self = Self(2);
 }
 
-/// All 16 hexadecimal digits of `number`. Reports can have a hundred thousand addresses, and `format!` is slow.
-#[inline]
-pub fn hex_digits(number: u64) -> [u8; 16] {
-    const ONES: u128 = u128::MAX / 0xff;
-    let spread = |half: u32| {
-        let pairs = (u64::from(half) | u64::from(half) << 16) & 0x0000_ffff_0000_ffff;
-        let bytes = (pairs | pairs << 8) & 0x00ff_00ff_00ff_00ff;
-        u128::from((bytes | bytes << 4) & 0x0f0f_0f0f_0f0f_0f0f)
-    };
-    let values = spread((number >> 32) as u32) << 64 | spread(number as u32);
-    let letters = ((values + 6 * ONES) >> 4) & ONES;
-    (values + u128::from(b'0') * ONES + u128::from(b'a' - b'0' - 10) * letters).to_be_bytes()
-}
-
 impl Function {
     /// The functions that every profile starts with.
     pub(super) fn markers() -> [Self; 3] {
@@ -134,6 +121,11 @@ impl Function {
     /// Whether the code has no name.
     pub fn is_unresolved(&self) -> bool {
         matches!(self.kind, FunctionKind::Range | FunctionKind::Address)
+    }
+
+    /// Whether it stands for several functions whose code the linker made one.
+    pub(crate) fn is_folded(&self) -> bool {
+        self.plain_label().contains(" | ")
     }
 
     /// Every text by which a user may refer to it.

@@ -6,7 +6,7 @@ mod weight;
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
-pub use function::{Function, FunctionKind, Namesake, Traits, hex_digits};
+pub use function::{Function, FunctionKind, Namesake, Traits};
 pub use weight::Weight;
 
 use crate::names::distinguishing_ends;
@@ -154,6 +154,11 @@ pub struct Module {
 }
 
 impl Module {
+    /// Whether it holds the code that a JIT compiler generated.
+    pub fn is_jit(&self) -> bool {
+        self.name.starts_with("[JIT]")
+    }
+
     /// The module of [`ModuleId::UNKNOWN`].
     pub fn unknown() -> Self {
         Self { name: "[unknown]".into(), path: "[unknown]".into(), ..Self::default() }

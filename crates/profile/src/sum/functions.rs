@@ -21,7 +21,7 @@ fn spelled(function: &Function, naming: Naming) -> Function {
     if function.kind != FunctionKind::Named || naming.by_symbol || function.is_sml {
         return function;
     }
-    if naming.raw && function.language.is_some() && !function.plain_label().contains(" | ") {
+    if naming.raw && function.language.is_some() && !function.is_folded() {
         function.label = function.name.clone();
         function.plain_label.clear();
     }
@@ -67,7 +67,7 @@ fn key_of(function: &Function, naming: Naming) -> FunctionKey {
         },
     };
     // Folded code has the name of just one of its functions.
-    let detail = if function.plain_label().contains(" | ") { function.plain_label().into() } else { detail };
+    let detail = if function.is_folded() { function.plain_label().into() } else { detail };
     FunctionKey { module: function.module, name: name.into(), declaration, detail }
 }
 

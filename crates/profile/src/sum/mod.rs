@@ -171,7 +171,7 @@ impl Sum {
 
     fn build(&mut self, module: &Module, side: u8) -> ModuleId {
         let mut module = module.clone();
-        if self.is_of_runs && module.name.starts_with("[JIT]") {
+        if self.is_of_runs && module.is_jit() {
             (module.name, module.path) = ("[JIT]".into(), "[JIT]".into());
         }
         let (path, side_of_key) = match module.build_id {

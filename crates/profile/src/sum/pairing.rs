@@ -51,7 +51,7 @@ fn match_key<'p>(profile: &'p Profile, function: &'p Function) -> Option<MatchKe
             .is_none()
             .then_some((Cow::Borrowed(""), Some(&function.label)));
     }
-    let folded = Some(function.plain_label()).filter(|label| label.contains(" | "));
+    let folded = function.is_folded().then(|| function.plain_label());
     Some((Name::parse(&function.name).match_key(), folded.or(function.traits().source_name.as_deref())))
 }
 

@@ -62,9 +62,9 @@ impl View<'_> {
     ) -> Vec<Neighbours> {
         let wanted: Vec<_> =
             (0..self.profile.functions.len() as u32).map(FunctionId).map(is_wanted).collect();
-        let function_at = |node: u32| self.frames.all[tree.nodes[node as usize].frame as usize].function;
+        let function_at = |node: u32| self.frame_at(tree, node).function;
         let end_at = |node: u32| {
-            let frame = &self.frames.all[tree.nodes[node as usize].frame as usize];
+            let frame = self.frame_at(tree, node);
             Node { function: frame.function, line: frame.line.filter(|_| by_line) }
         };
         let mut totals: HashMap<FunctionId, Outermost> = HashMap::default();

@@ -157,7 +157,7 @@ impl Key {
     }
 
     /// Whether source lines must be read for it.
-    pub fn needs_lines(self) -> bool {
+    pub(crate) fn needs_lines(self) -> bool {
         matches!(self.aspect(), Some(Aspect::Line | Aspect::File))
     }
 }

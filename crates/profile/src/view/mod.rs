@@ -22,8 +22,8 @@ pub use call_tree::{CallTree, Group};
 pub use callers::{Edge, Neighbours};
 pub use comparison::{Change, Comparison, Measure, Shift};
 pub use explorer::{Branch, LeafSet, Threshold};
-use frames::Frames;
 pub use frames::Node;
+use frames::{Frame, Frames};
 pub use graph::{Graph, GraphNode};
 use keys::Lookup;
 pub use keys::{Cell, Key, KeyValues};
@@ -120,6 +120,16 @@ impl<'p> View<'p> {
         let is_wanted: Vec<_> = events.map(|event| self.query.selection.wants_event(&event.name)).collect();
         let wanted = samples.iter().filter(|sample| is_wanted[usize::from(sample.event)]);
         wanted.filter(|sample| projection.counts(sample) && projection.shows(sample)).collect()
+    }
+
+    /// The tree of the event with this index, if it has one.
+    pub fn tree_of(&self, event: usize) -> Option<&CallTree> {
+        self.trees.iter().find(|tree| tree.event == event)
+    }
+
+    #[inline]
+    fn frame_at(&self, tree: &CallTree, node: u32) -> &Frame {
+        &self.frames.all[tree.nodes[node as usize].frame as usize]
     }
 
     /// The event of a tree.

@@ -47,10 +47,6 @@ pub struct Code<'v> {
 }
 
 impl<'p> View<'p> {
-    fn frame_at(&self, tree: &CallTree, node: u32) -> &Frame {
-        &self.frames.all[tree.nodes[node as usize].frame as usize]
-    }
-
     fn code_where<'v>(&'v self, tree: &'v CallTree, mut has: impl FnMut(u32, &Frame) -> bool) -> Code<'v> {
         let all = tree.groups.iter().flat_map(|group| tree.nodes_of(group));
         let nodes = all.filter(|&node| has(node, self.frame_at(tree, node))).collect();

@@ -18,7 +18,7 @@ const BLACK: u8 = 16;
 impl App<'_> {
     pub(super) fn flame_lines(&mut self, width: u16, height: usize) -> Vec<Line<'static>> {
         let (whole, profile) = (self.whole(), self.view.profile);
-        let tree = self.view.trees.iter().find(|tree| tree.event == self.event);
+        let tree = self.view.tree_of(self.event);
         let (Some(flame), Some(tree)) = (&mut self.flame, tree) else { return Vec::new() };
         flame.lay_out(&self.view, tree, width, height);
         let Some(selected) = flame.frames.get(flame.selected).map(|frame| &frame.branch) else {
@@ -39,7 +39,7 @@ impl App<'_> {
             let is_match = !self.search.is_empty() && function.label.contains(&self.search);
             let colours: &[u8] = match profile[function.module].level {
                 _ if is_match => &[MATCH_COLOUR],
-                _ if function.name.is_empty() => &UNNAMED_COLOURS,
+                _ if function.is_unresolved() => &UNNAMED_COLOURS,
                 Level::Kernel => &KERNEL_COLOURS,
                 _ => &USER_COLOURS,
             };

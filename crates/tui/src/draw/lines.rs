@@ -63,7 +63,7 @@ impl App<'_> {
     }
 
     fn key_text(&self, key: Key, row: &Row) -> String {
-        let at = self.view.query.keys.iter().position(|known| *known == key);
+        let at = self.view.query.position_of(key);
         let cell = at.map_or(Cell::Absent(""), |at| self.view.cell(key, row.values[at]));
         let text = cell_text(&self.view, cell, row.needs_module, &self.setup.layout);
         printable(&text).into()

@@ -135,7 +135,7 @@ impl Report {
         };
         let mut fixed: Vec<_> =
             filters.into_iter().filter(is_fixed).map(|(key, values)| (key, values[0].clone())).collect();
-        fixed.sort_by_key(|(key, _)| query.keys.iter().position(|known| known == key));
+        fixed.sort_by_key(|&(key, _)| query.position_of(key));
         if fixed.len() < query.keys.len() {
             columns.retain(|column| fixed.iter().all(|(key, _)| column.key() != Some(*key)));
         }
