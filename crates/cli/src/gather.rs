@@ -10,10 +10,8 @@ use rayon::prelude::*;
 
 use crate::Outcome;
 use crate::input::{self, Input};
-use crate::session::{Session, extent, no_samples};
-
-/// So that a thousand inputs with one fault do not fill the screen.
-const MOST_WARNINGS: usize = 12;
+use crate::notices::{extent, no_samples};
+use crate::session::Session;
 
 /// Loading has serial parts, which those of a second input fill in.
 pub const LOADED_AT_ONCE: usize = 2;
@@ -154,16 +152,6 @@ impl Session<'_> {
             extent: String::new(),
             has_samples,
         })
-    }
-
-    /// Cuts a long list of warnings short, unless `-v` is given.
-    pub fn abridge(&self, warnings: &mut Vec<String>) {
-        if let Some(more @ 2..) =
-            warnings.len().checked_sub(MOST_WARNINGS).filter(|_| self.flags.verbose == 0)
-        {
-            warnings.truncate(MOST_WARNINGS);
-            warnings.push(format!("{more} more warnings are left out; -v shows all"));
-        }
     }
 
     fn naming_input(&self, index: usize, fault: String) -> String {

@@ -8,7 +8,9 @@ mod gather;
 mod heap;
 mod input;
 mod named_binary;
+mod notices;
 mod packages;
+mod process;
 mod session;
 mod shrinking;
 

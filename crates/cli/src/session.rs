@@ -1,6 +1,5 @@
-//! What every command that reads profiles starts with, and the loading of one recording with its warnings.
+//! What every command that reads profiles starts with, and the loading of one recording.
 
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,17 +9,15 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use perfread_binaries::{Search, Storage};
 use perfread_load::{Findings, Needs, Options};
-use perfread_output::text::seconds;
+
 use perfread_profile::{Key, Profile, Query};
 use perfread_recording::{Recording, SampleFormat};
 
 use crate::destination::Destination;
 use crate::flags::{Shared, usage};
 use crate::input::{self, Input};
-use crate::{Outcome, tell};
+use crate::process::{start_threads, widen_pipes};
 
-/// The most that Linux lets any user ask for.
-const PIPE_BYTES: usize = 1 << 20;
 const LARGE_RECORDING_BYTES: u64 = 16 << 20;
 const PROGRESS_AFTER: Duration = Duration::from_millis(500);
 
@@ -60,7 +57,7 @@ impl<'a> Session<'a> {
         self.is_silent.store(true, Ordering::Relaxed);
     }
 
-    fn may_speak(&self) -> bool {
+    pub fn may_speak(&self) -> bool {
         !self.is_silent.load(Ordering::Relaxed)
     }
 
@@ -157,62 +154,6 @@ impl<'a> Session<'a> {
         let load = |storage: &Storage, options: Options| perfread_load::load(recording, storage, options);
         self.with_options(query, needs, true, load).with_context(|| name.to_owned())
     }
-
-    /// Everything that a reader of one recording's result should know. `is_empty` tells that no sample was shown.
-    pub fn warnings(
-        &self,
-        profile: &Profile,
-        findings: &Findings,
-        query: &Query,
-        is_empty: bool,
-    ) -> Vec<String> {
-        let mut warnings = findings.warnings(profile, &self.name());
-        warnings.extend(no_samples(findings, &self.name()).map_or_else(
-            || self.filter_warnings(profile, query, is_empty, &extent(findings, query)),
-            |warning| vec![warning],
-        ));
-        warnings
-    }
-
-    /// Why a result is empty, or which filters match nothing. `extent` says what times and CPUs there are.
-    pub fn filter_warnings(
-        &self,
-        profile: &Profile,
-        query: &Query,
-        is_empty: bool,
-        extent: &str,
-    ) -> Vec<String> {
-        let mut warnings = query.unmatched(profile);
-        if is_empty && warnings.is_empty() {
-            let name = if self.inputs.len() == 1 { self.name() } else { "any input".into() };
-            warnings.push(format!("the filters match nothing in {name}{extent}"));
-        }
-        warnings
-    }
-
-    /// Prints the warnings, after the result so that they stay on the screen.
-    pub fn finish(&self, warnings: &[String], outcome: Outcome) -> Outcome {
-        warnings.iter().filter(|_| !self.flags.quiet).for_each(|warning| tell("warning", warning));
-        outcome
-    }
-
-    /// With `-v`, tells where each module's names came from.
-    pub fn explain_sources(&self, profile: &Profile, findings: &Findings) {
-        for (module, finding) in profile
-            .modules
-            .iter()
-            .zip(&findings.modules)
-            .filter(|_| self.flags.verbose > 0 && self.may_speak())
-        {
-            finding.describe().inspect(|source| tell("note", &format!("{}: {source}", module.path)));
-        }
-    }
-}
-
-/// Starts as many workers as `-j` asks for.
-pub fn start_threads(jobs: Option<u16>) -> Result<()> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.unwrap_or(0).into());
-    pool.use_current_thread().build_global().context("cannot start threads; ask for fewer with -j")
 }
 
 /// Fails unless samples have `field`, which `what` needs and `perf record` adds with `option`.
@@ -226,30 +167,6 @@ pub fn require(
     let is_recorded = recording.header().events.iter().any(|event| event.fields.contains(field));
     ensure!(is_recorded, "{name}: its samples lack what {what} needs; record with `perf record {option}`");
     Ok(())
-}
-
-pub fn no_samples(findings: &Findings, name: &str) -> Option<String> {
-    let is_empty = findings.statistics.samples() == 0;
-    is_empty.then(|| format!("{name} has no samples; record for longer, or at a higher rate (-F)"))
-}
-
-/// The times and the CPUs of a recording, if the query selects by them.
-pub fn extent(findings: &Findings, query: &Query) -> String {
-    let features = &findings.header.features;
-    let times = features.sample_times.filter(|_| !query.selection.times.is_empty());
-    let times = times
-        .map(|(first, last)| format!("; its times are {},{}", seconds(first, false), seconds(last, false)));
-    let cpus = features.cpus.filter(|_| !query.selection.cpus.is_empty());
-    let cpus = cpus.map(|(available, _)| format!("; its CPUs are 0-{}", available.saturating_sub(1)));
-    times.into_iter().chain(cpus).collect()
-}
-
-/// A pipe's usual 64 KiB make both ends wait for each other. Anything that is no pipe refuses this.
-pub fn widen_pipes() {
-    #[cfg(target_os = "linux")]
-    for stream in [std::io::stdin().as_fd(), std::io::stdout().as_fd()] {
-        let _ = rustix::pipe::fcntl_setpipe_size(stream, PIPE_BYTES);
-    }
 }
 
 fn progress_bar(total: Option<u64>) -> ProgressBar {

@@ -19,6 +19,7 @@ mod order;
 mod prefetch;
 mod record;
 mod sample;
+mod statistics;
 mod stream;
 
 pub use batch::Batch;
@@ -29,7 +30,8 @@ pub use event::{Event, EventIndex};
 pub use features::{BuildIdEntry, Features, Group};
 pub use header::Header;
 pub use linux_perf_data::linux_perf_event_reader::{CpuMode, SampleFormat};
-pub use order::{Recording, Statistics};
+pub use order::Recording;
 pub use prefetch::prefetch;
 pub use record::{Mapping, Record, record_type_name};
 pub use sample::{Branch, Branches, Sample, UserRegisters};
+pub use statistics::Statistics;

@@ -1,6 +1,6 @@
 //! Puts the records of all CPUs and streams in time order, holding back as few as possible.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -14,7 +14,8 @@ use crate::error::{Damage, Error};
 use crate::event::Event;
 use crate::header::Header;
 use crate::record::record_type_name;
-use crate::stream::{AUXTRACE, Framed, Step, Stream};
+use crate::statistics::Statistics;
+use crate::stream::{Framed, Step, Stream};
 
 /// With this much held and no round marker seen, a file is read ahead to learn what may be released.
 const LOOK_AHEAD_AFTER_BYTES: usize = 48 << 20;
@@ -27,47 +28,6 @@ const MOST_MAPPINGS: u64 = 30_000_000;
 const SMALLEST_SAMPLE: usize = 40;
 const USUALLY_HELD: usize = 1 << 19;
 const FIRST_USER_TYPE: u32 = 64;
-
-/// What was met while reading.
-#[derive(Clone, Debug, Default)]
-pub struct Statistics {
-    /// The number of records of each type.
-    pub records: BTreeMap<u32, u64>,
-    /// Records that were too short for their type.
-    pub malformed: u64,
-    /// Samples whose id belongs to no event.
-    pub unattributed: u64,
-    /// Records older than one that had been released.
-    pub out_of_order: u64,
-    /// Faults of the file as a whole.
-    pub damage: Vec<Damage>,
-}
-
-impl Statistics {
-    /// The number of sample records.
-    pub fn samples(&self) -> u64 {
-        self.records.get(&RecordType::SAMPLE.0).copied().unwrap_or(0)
-    }
-
-    /// The number of records whose type is newer than this reader.
-    pub fn unknown_records(&self) -> u64 {
-        self.records
-            .iter()
-            .filter(|&(&kind, _)| record_type_name(kind).is_none())
-            .map(|(_, count)| count)
-            .sum()
-    }
-
-    fn mappings(&self) -> u64 {
-        let kinds = [RecordType::MMAP, RecordType::MMAP2, RecordType::KSYMBOL];
-        kinds.iter().filter_map(|kind| self.records.get(&kind.0)).sum()
-    }
-
-    /// The number of pieces of hardware trace, which are not decoded.
-    pub fn hardware_traces(&self) -> u64 {
-        self.records.get(&AUXTRACE).copied().unwrap_or(0)
-    }
-}
 
 /// How a stream knows that no earlier record will come.
 enum Horizon {

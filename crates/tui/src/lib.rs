@@ -3,12 +3,14 @@
 
 #![warn(missing_docs)]
 
+mod actions;
 mod app;
 mod draw;
 mod filters;
 mod flame;
 mod keys;
 mod outline;
+mod prompts;
 mod terminal;
 mod threads;
 

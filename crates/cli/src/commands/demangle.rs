@@ -40,7 +40,7 @@ pub fn run(flags: &Demangle) -> Result<Outcome> {
 
 /// Passes whole lines on as soon as no more input is waiting, so that it works at the end of a live pipe.
 fn filter(out: &mut dyn Write) -> Result<()> {
-    crate::session::widen_pipes();
+    crate::process::widen_pipes();
     let mut input = BufReader::with_capacity(MOST_BYTES_AT_ONCE, io::stdin().lock());
     let mut text = Vec::new();
     while input.read_until(b'\n', &mut text).map_err(cannot_read)? > 0 {

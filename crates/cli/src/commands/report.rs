@@ -37,7 +37,7 @@ pub fn run(flags: &Report) -> Result<Outcome> {
         return super::interactive::run(&session, first, header, flags, settings);
     }
     let plan = Plan { first: Some(first), ..Plan::new(settings.needs) };
-    let Viewed { view, warnings, outcome, .. } = session.gather(settings.query, plan)?.view(&session);
+    let Viewed { view, warnings, outcome } = session.gather(settings.query, plan)?.view(&session);
     let profile = view.profile;
     let has_stacks = profile.events.iter().any(|event| event.has_stacks);
     let ReportSettings { shape, layout, .. } = flags.settings(view.query.clone(), has_stacks, is_terminal)?;

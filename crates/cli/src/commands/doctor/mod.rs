@@ -1,6 +1,7 @@
 //! `perfread doctor`.
 
 mod binary;
+mod checks;
 mod recording;
 
 use anyhow::Result;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::destination::Destination;
 use crate::flags::SourceMap;
-use crate::session::start_threads;
+use crate::process::start_threads;
 use crate::{Outcome, named_binary, tell};
 use print::Printer;
 use targets::Target;

@@ -1,5 +1,8 @@
 //! The layout of `perf script`: every sample with its stack.
 
+mod branches;
+mod fields;
+
 use std::io::{self, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -7,66 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use perfread_profile::{FunctionKind, Profile, Role, SiteId, Trace, TraceFrame, TraceSample, Transforms};
 use smallvec::SmallVec;
 
+pub use fields::Field;
+
 use crate::pieces::PieceWriter;
 use crate::text::{printable, push, push_decimal, push_hex, push_spaces, push_zero_padded};
-
-/// Something that can be printed of a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Field {
-    Comm,
-    Pid,
-    Tid,
-    Cpu,
-    Time,
-    Period,
-    Event,
-    Addr,
-    Ip,
-    Sym,
-    Symoff,
-    Dso,
-    Dsoff,
-    Srcline,
-    Brstack,
-    Brstacksym,
-}
-
-impl Field {
-    /// Every field, with perf's name.
-    pub const ALL: [(Self, &str); 16] = [
-        (Self::Comm, "comm"),
-        (Self::Pid, "pid"),
-        (Self::Tid, "tid"),
-        (Self::Cpu, "cpu"),
-        (Self::Time, "time"),
-        (Self::Period, "period"),
-        (Self::Event, "event"),
-        (Self::Addr, "addr"),
-        (Self::Ip, "ip"),
-        (Self::Sym, "sym"),
-        (Self::Symoff, "symoff"),
-        (Self::Dso, "dso"),
-        (Self::Dsoff, "dsoff"),
-        (Self::Srcline, "srcline"),
-        (Self::Brstack, "brstack"),
-        (Self::Brstacksym, "brstacksym"),
-    ];
-
-    /// What perf prints unless told otherwise.
-    pub const DEFAULT: [Self; 10] = [
-        Self::Comm,
-        Self::Tid,
-        Self::Cpu,
-        Self::Time,
-        Self::Period,
-        Self::Event,
-        Self::Ip,
-        Self::Sym,
-        Self::Symoff,
-        Self::Dso,
-    ];
-}
 
 /// How samples look.
 #[derive(Clone, Debug, Default)]
@@ -82,11 +29,8 @@ pub struct ScriptLayout {
 }
 
 /// What follows the address for each frame of a site, innermost first. Most frames are printed by copying it.
-#[derive(Default)]
-struct SiteText {
-    /// As the site itself, and as a recorded return address.
-    lines: [OnceLock<SmallVec<[Box<str>; 1]>>; 2],
-}
+/// The first is for the site itself, and the second for a recorded return address.
+type SiteText = [OnceLock<SmallVec<[Box<str>; 1]>>; 2];
 
 /// Writes samples as they come.
 pub struct Script {
@@ -178,7 +122,7 @@ impl Script {
 
     #[inline]
     fn lines(&self, profile: &Profile, frame: &TraceFrame) -> &[Box<str>] {
-        self.sites[frame.site.index()].lines[usize::from(frame.is_past)].get_or_init(|| {
+        self.sites[frame.site.index()][usize::from(frame.is_past)].get_or_init(|| {
             let depths = (0..profile.frames_of(frame.site).len()).rev();
             depths.map(|depth| self.line(profile, frame.site, depth, frame.is_past.into())).collect()
         })
@@ -304,51 +248,6 @@ impl Script {
             out.push('\n');
         }
     }
-
-    fn push_branches(&self, out: &mut String, profile: &Profile, branches: &[(TraceFrame, TraceFrame, u64)]) {
-        let by_address = self.has(Field::Brstack);
-        for &(from, to, flags) in branches {
-            out.push_str(if by_address { " " } else { "" });
-            for end in [from, to] {
-                match by_address {
-                    true => push(out, format_args!("{:#x}", end.address)),
-                    false => Self::push_symbol(out, profile, end.site, 0, Some(0)),
-                }
-                if self.has(Field::Dso) {
-                    out.extend([" (", &printable(&profile[profile[end.site].module].path), ")"]);
-                }
-                out.push('/');
-            }
-            push_branch_flags(out, flags);
-        }
-    }
-}
-
-/// Prediction, transaction, abort, cycles, type and speculation, as perf spells them.
-fn push_branch_flags(out: &mut String, flags: u64) {
-    const TYPES: [&str; 15] = [
-        "",
-        "COND",
-        "UNCOND",
-        "IND",
-        "CALL",
-        "IND_CALL",
-        "RET",
-        "SYSCALL",
-        "SYSRET",
-        "COND_CALL",
-        "COND_RET",
-        "ERET",
-        "IRQ",
-        "SERROR",
-        "NO_TX",
-    ];
-    const SPECULATION: [&str; 4] = ["-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH"];
-    let bits = |first: u32, count: u32| (flags >> first) as usize & ((1 << count) - 1);
-    let guess = ["-", "M", "P", "M"][bits(0, 2)];
-    let (transaction, abort) = (["-", "X"][bits(2, 1)], ["-", "A"][bits(3, 1)]);
-    let (cycles, kind) = (bits(4, 16), TYPES.get(bits(20, 4)).unwrap_or(&""));
-    push(out, format_args!("{guess}/{transaction}/{abort}/{cycles}/{kind}/{} ", SPECULATION[bits(24, 2)]));
 }
 
 /// The samples of a trace, in runs of about 2,000 frames.
