@@ -31,6 +31,17 @@ fn every_help_is_short_and_has_an_example() {
 }
 
 #[test]
+fn help_offers_only_what_a_command_takes() {
+    let help = |name: &str| Sandbox::new().perfread(&format!("{name} --help")).success().stdout;
+    for (name, adds_up) in [("report", true), ("export", true), ("script", false), ("doctor", false)] {
+        assert_eq!(help(name).contains("a pprof file"), adds_up, "{name}");
+    }
+    for flag in ["--focus", "--root", "--max-stack"] {
+        assert!(help("script").contains(flag) && !help("doctor").contains(flag), "{flag}");
+    }
+}
+
+#[test]
 fn the_man_page_and_the_completions_have_every_command_and_its_flags() {
     let sandbox = Sandbox::new();
     let names = commands(&sandbox);

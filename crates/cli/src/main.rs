@@ -41,7 +41,8 @@ impl Outcome {
 /// A closed standard error is no reason to stop.
 fn tell(kind: &str, message: &str) {
     use io::Write;
-    let _ = writeln!(io::stderr(), "{kind}: {}", printable(message));
+    // In one write, so that the output of a pipeline cannot land inside the line.
+    let _ = io::stderr().write_all(format!("{kind}: {}\n", printable(message)).as_bytes());
 }
 
 fn main() -> ExitCode {

@@ -36,6 +36,8 @@ pub fn man(command: Command) -> Result<Outcome> {
     for render in [Man::render_title, Man::render_name_section, Man::render_synopsis_section] {
         render(&whole, &mut page)?;
     }
+    // A hyphen at the end of a line would seem to be part of a flag or a key.
+    page.extend(b".nh\n.ad l\n");
     for command in command.get_subcommands() {
         describe(command, &mut page)?;
     }

@@ -88,7 +88,7 @@ pub struct Annotate {
     /// Lines to show around each sampled one
     #[arg(long, value_name = "N", default_value_t = Detail::default().context)]
     context: u32,
-    /// Leave out lines with a smaller total share, and unnamed functions with a smaller Self
+    /// Leave out lines with a smaller total share, and without FUNCTION, functions with a smaller Self
     #[arg(long, value_name = "PERCENT", default_value_t = 0.0, value_parser = values::percent)]
     percent_limit: f64,
     /// Leave out functions that have nothing to list

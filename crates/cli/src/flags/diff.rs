@@ -38,7 +38,7 @@ pub struct Diff {
     /// Order rows by 0, the baseline, or by 1, what is computed
     #[arg(short, long, value_name = "COLUMN", default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=1))]
     order: u8,
-    /// What tells rows apart: comm, dso, symbol, srcline, srcfile
+    /// What tells rows apart: comm, dso, symbol, srcline, srcfile, cpu, cgroup, pid, tid, tgid
     #[arg(short, long, value_name = "KEYS", default_value = "dso,symbol")]
     sort: String,
     /// Exit with 4 if a function's Self share grew by more points than this, beyond noise

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Arg, Args};
 
+use super::shared::ONE_RECORDING;
 use super::{Shared, TextOrJson};
 
 const ABOUT_SAMPLES: [&str; 13] = [
@@ -22,7 +23,14 @@ const ABOUT_SAMPLES: [&str; 13] = [
     "max_stack",
 ];
 
+/// Stacks are examined as they were recorded, so the help leaves out the flags that change them.
+fn without_transforms(flag: Arg) -> Arg {
+    let changes_stacks = flag.get_help_heading() == Some("Stacks") || flag.get_id() == "max_stack";
+    if changes_stacks { flag.hide(true) } else { flag }
+}
+
 #[derive(Args)]
+#[command(mut_args(without_transforms), mut_arg("input", |flag| flag.help(ONE_RECORDING)))]
 #[command(
     after_help = "Examples:\n  perfread doctor\n  perfread doctor -v -i other.data --symfs copied-root\n  perfread doctor --binary ./program"
 )]

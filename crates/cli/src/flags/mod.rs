@@ -64,7 +64,7 @@ struct CommandLine {
     command: Command,
     // The long form of help puts every flag on three lines.
     /// Print help
-    #[arg(short, long, global = true, action = clap::ArgAction::HelpShort)]
+    #[arg(short, long, global = true, action = clap::ArgAction::HelpShort, display_order = usize::MAX)]
     help: Option<bool>,
 }
 

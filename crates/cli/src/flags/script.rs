@@ -7,6 +7,7 @@ use clap::Args;
 use perfread_output::script::{Field, ScriptLayout};
 use perfread_recording::Event;
 
+use super::shared::ONE_RECORDING;
 use super::{HeaderFlags, Shared, usage};
 
 const EXAMPLES: &str = "Examples:
@@ -17,7 +18,7 @@ const EXAMPLES: &str = "Examples:
 const EVENT_TYPES: [&str; 6] = ["hw", "sw", "trace", "cache", "raw", "break"];
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("input", |flag| flag.help(ONE_RECORDING)))]
 pub struct Script {
     /// A recording
     #[arg(value_name = "FILE")]

@@ -129,6 +129,9 @@ pub struct Shared {
     pub binaries: Binaries,
 }
 
+/// The help of `-i`, for the commands that neither add inputs up nor read pprof files.
+pub const ONE_RECORDING: &str = "A recording, or - for standard input [default: perf.data]";
+
 impl Shared {
     /// Those of `-i` and then `paths`, or else the default.
     pub fn inputs(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
