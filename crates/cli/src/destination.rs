@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail};
+use perfread_output::gzip;
 
 const BUFFER_SIZE: usize = 64 << 10;
 
@@ -45,6 +46,15 @@ impl Destination {
         let open = |path| File::options().write(true).custom_flags(libc::O_NOCTTY).open(path).ok();
         let device = self.path.as_deref().filter(is_device).and_then(open);
         self.is_terminal() || device.is_some_and(|device| device.is_terminal())
+    }
+
+    /// Runs `write`, through gzip if the result `is_packed`.
+    pub fn write_packed(
+        &self,
+        is_packed: bool,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        self.write(|out| Ok(if is_packed { gzip::write(out, write) } else { write(out) }?))
     }
 
     /// Runs `write`. A reader that has seen enough and gone is no failure.

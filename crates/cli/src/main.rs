@@ -7,6 +7,7 @@ mod flags;
 mod gather;
 mod heap;
 mod input;
+mod lists;
 mod named_binary;
 mod notices;
 mod packages;

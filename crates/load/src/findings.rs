@@ -98,15 +98,15 @@ pub struct Findings {
     /// By the profile's module.
     pub modules: Vec<ModuleFinding>,
     /// The number of samples whose stack was looked at.
-    pub walked: u64,
+    pub(crate) walked: u64,
     /// How many of those were cut, by cause and by the module of their last frame.
-    pub cuts: BTreeMap<(Cut, ModuleId), u64>,
+    pub(crate) cuts: BTreeMap<(Cut, ModuleId), u64>,
     /// Samples whose recorded chain ends in code without frame pointers, by the module of their leaf and of that code.
-    pub broken_chains: BTreeMap<(ModuleId, ModuleId), u64>,
+    pub(crate) broken_chains: BTreeMap<(ModuleId, ModuleId), u64>,
     /// By site, the samples that a stream handed out and did not keep.
-    pub streamed: Vec<u64>,
+    pub(crate) streamed: Vec<u64>,
     /// Why the given kernel image was refused, if the symbol list stood in for it.
-    pub refused_vmlinux: Option<Attempt>,
+    pub(crate) refused_vmlinux: Option<Attempt>,
 }
 
 impl Findings {

@@ -8,9 +8,9 @@ use perfread_output::text::printable;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::Outcome;
 use crate::destination::Destination;
 use crate::flags::{Demangle, TextOrJson};
+use crate::{Outcome, lists};
 
 const MOST_BYTES_AT_ONCE: usize = 1 << 20;
 const LEAST_LINES_PER_THREAD: usize = 128;
@@ -28,10 +28,7 @@ pub fn run(flags: &Demangle) -> Result<Outcome> {
         }
         (TextOrJson::Json, []) => {
             let text = io::read_to_string(io::stdin()).map_err(cannot_read)?;
-            describe(
-                out,
-                text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty()),
-            )
+            describe(out, lists::items(&text))
         }
         (TextOrJson::Json, names) => describe(out, names.iter().map(String::as_str)),
     })?;

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 use perfread_load::Needs;
-use perfread_output::{callgrind, firefox, folded, gzip};
+use perfread_output::{callgrind, firefox, folded};
 use perfread_profile::{Key, Pairing, Query};
 use perfread_recording::SampleFormat;
 
@@ -57,7 +57,7 @@ pub fn run(flags: &Export) -> Result<Outcome> {
         }
         ExportFormat::LlvmSample => unreachable!("it has no plan"),
     };
-    session.destination.write(|out| Ok(if is_packed { gzip::write(out, write) } else { write(out) }?))?;
+    session.destination.write_packed(is_packed, write)?;
     Ok(session.finish(&warnings, outcome))
 }
 

@@ -8,6 +8,7 @@ use perfread_profile::Pattern;
 use regex::Regex;
 
 use super::usage;
+use crate::lists;
 
 const NANOSECONDS: u64 = 1_000_000_000;
 
@@ -60,13 +61,7 @@ pub fn names(lists: &[String]) -> Result<Vec<String>> {
                 format!("{path}: cannot read the list of names, which must be UTF-8 text")
             })?;
             let before = names.len();
-            names.extend(
-                text.trim_start_matches('\u{feff}')
-                    .split(['\n', '\r'])
-                    .map(str::trim)
-                    .filter(|line| !line.is_empty())
-                    .map(String::from),
-            );
+            names.extend(lists::items(&text).map(String::from));
             anyhow::ensure!(
                 names.len() > before,
                 "{path}: the list of names is empty; put one name on each line"

@@ -5,11 +5,9 @@ mod discriminators;
 mod inputs;
 mod names;
 
-use std::io::Write;
-
 use anyhow::{Result, ensure};
 use perfread_binaries::Storage;
-use perfread_output::{gzip, llvm_sample};
+use perfread_output::llvm_sample;
 
 use crate::destination::Destination;
 use crate::flags::{Export, usage};
@@ -29,6 +27,7 @@ pub fn run(flags: &Export, session: &Session, is_packed: bool) -> Result<Outcome
             "a compiler needs the frames as they are; of the flags for stacks, only --focus and --ignore apply"
         )
     );
+    // The binary is an input too, which the output must not replace.
     Destination::new(flags.shared.output.as_deref(), false, std::slice::from_ref(path))?;
     let storage = Storage::default();
     let binary = named_binary::open(&session.search, &storage, path)?;
@@ -51,7 +50,6 @@ pub fn run(flags: &Export, session: &Session, is_packed: bool) -> Result<Outcome
     );
     warnings.extend(attribution.warnings().into_iter().map(|warning| format!("{name}: {warning}")));
 
-    let write = |out: &mut dyn Write| llvm_sample::write(out, &attribution.functions);
-    session.destination.write(|out| Ok(if is_packed { gzip::write(out, write) } else { write(out) }?))?;
+    session.destination.write_packed(is_packed, |out| llvm_sample::write(out, &attribution.functions))?;
     Ok(session.finish(&warnings, outcome))
 }

@@ -11,6 +11,8 @@ use perfread_binaries::{Binary, Position, Symbol};
 use perfread_demangle::Name;
 use rayon::prelude::*;
 
+use crate::lists;
+
 pub enum Target {
     Address(u64),
     Code(Range<u64>),
@@ -23,8 +25,7 @@ pub fn resolve(words: &[String], binary: &Binary, path: &Path) -> Result<Vec<Tar
         io::stdin().read_to_end(&mut input).context("cannot read standard input")?;
     }
     let input = String::from_utf8_lossy(&input);
-    let mut lines =
-        input.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+    let mut lines = lists::items(&input);
     let mut expanded = Vec::new();
     for word in words {
         if word == "-" { expanded.extend(&mut lines) } else { expanded.push(word.trim()) }
