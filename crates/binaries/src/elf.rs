@@ -18,6 +18,8 @@ pub(crate) type Reader<'s> = EndianSlice<'s, RunTimeEndian>;
 const LARGEST_SECTION: u64 = 8 << 30;
 /// Debug sections shrink about fivefold; zlib cannot do better than this.
 const HIGHEST_RATIO: u64 = 1032;
+/// The pages of a compressed section this large are given back once it is read.
+const WORTH_RELEASING: usize = 1 << 20;
 /// Twice what the dictionary of `xz -9` needs.
 const MOST_XZ_MEMORY: u64 = 128 << 20;
 
@@ -97,6 +99,9 @@ impl<'s> Elf<'s> {
             CompressionFormat::Zstandard => zstd::bulk::decompress(stored.data, size).ok()?,
             _ => return None,
         };
+        if stored.data.len() >= WORTH_RELEASING {
+            self.storage.release(self.bytes);
+        }
         Some(self.storage.keep(bytes))
     }
 

@@ -131,9 +131,9 @@ impl<'a> Session<'a> {
         };
         let storage = Storage::default();
         let result = read(&storage, options);
-        if self.inputs.len() <= 2 {
-            // The process ends soon, and unmapping all at once is cheaper than one by one.
-            std::mem::forget(storage);
+        if self.inputs.len() == 1 {
+            // A view starts on one thread, and can use the memory.
+            rayon::spawn(|| drop(storage));
         }
         bar.get().inspect(|bar| bar.finish_and_clear());
         result

@@ -9,6 +9,9 @@ use memmap2::{Mmap, UncheckedAdvice};
 
 /// A multiple of the largest page-cache folio, so that one is never mapped by halves.
 const MAPPED_WINDOW: usize = 2 << 20;
+/// Giving a window back interrupts every other thread, so a large file has larger ones.
+const LARGE_WINDOW: usize = 8 << 20;
+const LARGE_FILE: usize = 32 * LARGE_WINDOW;
 pub(crate) const OWNED_CHUNK: usize = 1 << 20;
 
 /// A whole input that can be read in any order.
@@ -98,8 +101,8 @@ impl Input {
         match self {
             Self::Seekable { whole, next, .. } if *next == whole.end => Ok(None),
             Self::Seekable { contents, whole, next } => {
-                let window = *next - *next % MAPPED_WINDOW;
-                let range = *next - tail.len()..whole.end.min(window + MAPPED_WINDOW);
+                let size = if whole.len() < LARGE_FILE { MAPPED_WINDOW } else { LARGE_WINDOW };
+                let range = *next - tail.len()..whole.end.min(*next - *next % size + size);
                 *next = range.end;
                 Ok(Some(Chunk::Window { contents: contents.clone(), range }))
             }

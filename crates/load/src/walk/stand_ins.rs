@@ -41,9 +41,8 @@ impl StandIns {
         // With DWARF, inlined functions and the callees of folded code depend on the instruction.
         let ignores_dwarf = only_names && !inlines && depth <= 1;
         match module.kind {
-            Kind::Kernel => only_names,
             _ if !only_names && places_of.is_none() => false,
-            Kind::Jit(_) => true,
+            Kind::Jit(_) | Kind::Kernel => true,
             _ => machine.binary(module).is_some_and(|binary| ignores_dwarf || !binary.has_dwarf()),
         }
     }
@@ -87,7 +86,7 @@ impl StandIns {
                 let same = binary.same_name_around(address)?;
                 let is_asked_for = self.needs.places_of.is_some_and(|name| {
                     let known = self.may_answer.entry((module.index, same.start));
-                    *known.or_insert_with(|| may_answer(binary, address, name))
+                    *known.or_insert_with(|| may_answer(module, binary, address, name))
                 });
                 (address, Some(same).filter(|_| !is_asked_for)?)
             }
@@ -97,8 +96,12 @@ impl StandIns {
 }
 
 /// False only if the function at `address` will not answer to `name`, however it is labelled.
-fn may_answer(binary: &Binary, address: u64, name: &str) -> bool {
-    let Some(symbol) = binary.symbol_at(address) else { return true };
+fn may_answer(module: &Module, binary: &Binary, address: u64, name: &str) -> bool {
+    let Some(symbol) = binary.symbol_at(address) else {
+        // Its label is the end of the path, any build id and an offset.
+        return module.path.contains(name)
+            || name.chars().all(|letter| letter.is_ascii_hexdigit() || letter == 'x');
+    };
     let ([only], None) = (&symbol.names[..], &symbol.owner) else { return true };
     let parsed = Name::parse(only.text);
     let has_words = |spelling: &str| name.split(':').all(|word| spelling.contains(word));

@@ -10,6 +10,8 @@ use super::piece::{Piece, Room};
 use crate::model::{Sample, Weight};
 use crate::prefix_tree::PrefixTree;
 
+const MOST_RUNS: usize = 32;
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct TreeNode {
     /// The frame; for the top node of a group, the group.
@@ -56,8 +58,7 @@ pub struct CallTree {
     pub(super) leaves: Vec<Leaf>,
     /// The weight before each leaf, and then of all.
     running: Vec<Weight>,
-    /// The group and the nodes of each piece, in order. Each is whole subtrees, which one thread can read alone.
-    pub(super) pieces: Vec<(u32, Range<u32>)>,
+    pieces: Vec<(u32, Range<u32>)>,
 }
 
 impl CallTree {
@@ -104,6 +105,12 @@ impl CallTree {
         let lay_out = |(piece, room): (Piece, Room)| piece.lay_out(room, frames, keeps_samples);
         tree.samples = work.into_par_iter().with_max_len(1).flat_map_iter(lay_out).collect();
         tree
+    }
+
+    /// The group and the nodes of each piece, in order. Each is whole subtrees, which one thread can read alone.
+    pub(super) fn pieces(&self) -> impl IndexedParallelIterator<Item = &(u32, Range<u32>)> {
+        // Their sizes differ widely, but each run of them costs a reader its own scratch space.
+        self.pieces.par_iter().with_max_len(self.pieces.len().div_ceil(MOST_RUNS).max(1))
     }
 
     /// The weight of the shown samples.

@@ -116,7 +116,7 @@ impl View<'_> {
 
     /// The weight of the stacks whose outermost frame is `function`.
     pub fn starting_with(&self, tree: &CallTree, function: FunctionId) -> Weight {
-        let roots = tree.pieces.par_iter().flat_map_iter(|(_, nodes)| tree.outermost(nodes.clone()));
+        let roots = tree.pieces().flat_map_iter(|(_, nodes)| tree.outermost(nodes.clone()));
         let is_wanted = |&root: &u32| self.frame_at(tree, root).function == function;
         roots.filter(is_wanted).map(|root| tree.total(root)).sum()
     }

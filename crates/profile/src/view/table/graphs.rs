@@ -100,7 +100,7 @@ impl View<'_> {
         };
         let closed = || vec![(NO_ROW, 0); keys.values.len()];
         let mut all = vec![Occurrences::default(); rows.len()];
-        for (first, found) in tree.pieces.par_iter().map_init(closed, in_piece).collect::<Vec<_>>() {
+        for (first, found) in tree.pieces().map_init(closed, in_piece).collect::<Vec<_>>() {
             for (all, Occurrences { leaves, nodes }) in all[first..].iter_mut().zip(found) {
                 all.leaves.extend(leaves);
                 all.nodes.extend(nodes);

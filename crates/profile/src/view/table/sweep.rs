@@ -65,7 +65,7 @@ impl View<'_> {
             tallies.iter().for_each(|tally| open[tally.place.frame_key as usize] = Open::default());
             (tallies, credited)
         };
-        let swept: Vec<_> = tree.pieces.par_iter().map_init(closed, sweep).collect();
+        let swept: Vec<_> = tree.pieces().map_init(closed, sweep).collect();
 
         let mut all: Vec<Tally> = Vec::with_capacity(swept.iter().map(|(tallies, _)| tallies.len()).sum());
         let mut latest = vec![u32::MAX; keys.values.len()];
