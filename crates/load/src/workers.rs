@@ -16,8 +16,9 @@ use crate::track::{Context, Job, Tracker};
 use crate::walk::Walker;
 
 /// Enough for the records that a round marker releases at once, so that reading need not wait for them.
-const JOBS_AHEAD: usize = 12;
-/// Large records in a plain file are quick to frame, and waiting ones count as memory.
+const JOBS_AHEAD: usize = 48;
+const OWNED_BYTES_AHEAD: usize = 24 << 20;
+/// Large records in a plain file are quick to frame, unlike compressed ones.
 const MAPPED_BYTES_AHEAD: usize = 8 << 20;
 
 /// A sample that counts, with its stack in the walker unless its thread is hidden.
@@ -85,7 +86,7 @@ impl<S: Sink> Worker<'_, '_, S> {
                 envelope,
                 sample,
                 event: task.event,
-                period: task.growth.unwrap_or(sample.period),
+                period: task.growth.map_or(sample.period, u64::from),
             };
             self.sink.add(visit, &mut self.walker, options);
         }
@@ -126,7 +127,9 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
         let supply = Supply::<Job>::new(match self.workers.len() {
             1 => |_, _| true,
             _ => |count, latest| {
-                count >= JOBS_AHEAD || count * latest.batch.mapped_bytes() >= MAPPED_BYTES_AHEAD
+                let most_bytes =
+                    if latest.batch.is_mapped() { MAPPED_BYTES_AHEAD } else { OWNED_BYTES_AHEAD };
+                count >= JOBS_AHEAD || count * latest.batch.size() >= most_bytes
             },
         });
         let tracker = Mutex::new(&mut self.tracker);

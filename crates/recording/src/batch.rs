@@ -150,10 +150,14 @@ impl Batch {
         &self.header
     }
 
-    /// How much of a mapped file its records take.
-    pub fn mapped_bytes(&self) -> usize {
-        let is_mapped = self.chunks.iter().flatten().any(|chunk| owned_size(chunk) == 0);
-        if is_mapped { self.bytes } else { 0 }
+    /// About how many bytes its records have.
+    pub fn size(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether they are in a mapped file.
+    pub fn is_mapped(&self) -> bool {
+        self.chunks.iter().flatten().any(|chunk| owned_size(chunk) == 0)
     }
 
     /// The records, in time order.

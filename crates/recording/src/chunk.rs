@@ -3,15 +3,15 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use memmap2::{Mmap, UncheckedAdvice};
 
 /// A multiple of the largest page-cache folio, so that one is never mapped by halves.
 const MAPPED_WINDOW: usize = 2 << 20;
-/// Giving a window back interrupts every other thread, so a large file has larger ones.
-const LARGE_WINDOW: usize = 8 << 20;
-const LARGE_FILE: usize = 32 * LARGE_WINDOW;
+/// Giving pages back interrupts every other thread, so a large file does it for this many windows at once.
+const WINDOWS_PER_LEASE: usize = 4;
+const LARGE_FILE: usize = 256 << 20;
 pub(crate) const OWNED_CHUNK: usize = 1 << 20;
 
 /// A whole input that can be read in any order.
@@ -38,9 +38,30 @@ impl Contents {
     }
 }
 
+/// A part of a seekable input whose pages stay in memory until this is dropped.
+pub(crate) struct Lease {
+    contents: Arc<Contents>,
+    range: Range<usize>,
+}
+
+impl Drop for Lease {
+    /// Gives consumed pages back, so that memory does not grow with the file.
+    #[allow(unsafe_code)]
+    fn drop(&mut self) {
+        if let Contents::Mapped(map) = &*self.contents {
+            // A record that straddles two windows may have mapped the earlier one again.
+            let start = self.range.start - self.range.start % MAPPED_WINDOW;
+            // SAFETY: the map is read-only and backed by a file, so a later read finds the same bytes.
+            let _ = unsafe {
+                map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, self.range.end - start)
+            };
+        }
+    }
+}
+
 /// Bytes that stay in memory for as long as a record in them is in use.
 pub(crate) enum Chunk {
-    Window { contents: Arc<Contents>, range: Range<usize> },
+    Window { lease: Arc<Lease>, range: Range<usize> },
     Owned(Vec<u8>),
 }
 
@@ -48,37 +69,21 @@ impl Chunk {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match self {
-            Self::Window { contents, range, .. } => &contents.bytes()[range.clone()],
+            Self::Window { lease, range } => &lease.contents.bytes()[range.clone()],
             Self::Owned(bytes) => bytes,
-        }
-    }
-}
-
-impl Drop for Chunk {
-    /// Gives consumed pages back, so that memory does not grow with the file.
-    #[allow(unsafe_code)]
-    fn drop(&mut self) {
-        if let Self::Window { contents, range } = self
-            && let Contents::Mapped(map) = &**contents
-        {
-            // A record that straddles two windows may have mapped the earlier one again.
-            let start = range.start - range.start % MAPPED_WINDOW;
-            // SAFETY: the map is read-only and backed by a file, so a later read finds the same bytes.
-            let _ =
-                unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, range.end - start) };
         }
     }
 }
 
 /// A sequence of records, as bytes.
 pub(crate) enum Input {
-    Seekable { contents: Arc<Contents>, whole: Range<usize>, next: usize },
+    Seekable { contents: Arc<Contents>, whole: Range<usize>, next: usize, lease: Weak<Lease> },
     Pipe(Box<dyn Read + Send>),
 }
 
 impl Input {
     pub fn seekable(contents: Arc<Contents>, whole: Range<usize>) -> Self {
-        Self::Seekable { contents, next: whole.start, whole }
+        Self::Seekable { contents, next: whole.start, whole, lease: Weak::new() }
     }
 
     /// The same input from its start, if it can be read twice.
@@ -100,11 +105,17 @@ impl Input {
     pub fn next_chunk(&mut self, tail: &[u8]) -> io::Result<Option<Chunk>> {
         match self {
             Self::Seekable { whole, next, .. } if *next == whole.end => Ok(None),
-            Self::Seekable { contents, whole, next } => {
-                let size = if whole.len() < LARGE_FILE { MAPPED_WINDOW } else { LARGE_WINDOW };
-                let range = *next - tail.len()..whole.end.min(*next - *next % size + size);
-                *next = range.end;
-                Ok(Some(Chunk::Window { contents: contents.clone(), range }))
+            Self::Seekable { contents, whole, next, lease: latest } => {
+                let window = *next - *next % MAPPED_WINDOW;
+                let up_to =
+                    |windows: usize| *next - tail.len()..whole.end.min(window + windows * MAPPED_WINDOW);
+                let lease = latest.upgrade().filter(|lease| *next < lease.range.end).unwrap_or_else(|| {
+                    let range = up_to(if whole.len() < LARGE_FILE { 1 } else { WINDOWS_PER_LEASE });
+                    Arc::new(Lease { contents: contents.clone(), range })
+                });
+                let range = up_to(1);
+                (*next, *latest) = (range.end, Arc::downgrade(&lease));
+                Ok(Some(Chunk::Window { lease, range }))
             }
             Self::Pipe(reader) => {
                 let mut bytes = Vec::with_capacity(tail.len() + OWNED_CHUNK);

@@ -255,10 +255,13 @@ impl Recording {
         if !(floor == u64::MAX || overflows || (floor > self.released_until && worth_sorting)) {
             return;
         }
-        let late = self.held[self.sorted..].iter().filter(|record| record.time < self.released_until);
-        self.statistics.out_of_order += late.count() as u64;
+        let earliest_new =
+            self.held[self.sorted..].iter().map(|record| record.time).min().unwrap_or(u64::MAX);
+        let settled = self.held[..self.sorted].partition_point(|record| record.time <= earliest_new);
         // Each CPU's records are a sorted run, which a stable sort merges. Equal times keep file order.
-        self.held.sort_by_key(|record| record.time);
+        self.held[settled..].sort_by_key(|record| record.time);
+        self.statistics.out_of_order +=
+            self.held.partition_point(|record| record.time < self.released_until) as u64;
         let due = self.held.partition_point(|record| record.time <= floor);
         let count = if overflows { due.max(self.held.len().div_ceil(2)) } else { due };
         self.released_until = self.held[..count].last().map_or(0, |last| last.time).max(self.released_until);

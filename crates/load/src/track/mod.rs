@@ -8,6 +8,7 @@ mod space;
 mod threads;
 
 use std::collections::VecDeque;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -42,7 +43,7 @@ pub(crate) struct Task {
     pub context: u32,
     pub event: u16,
     /// How much the member's counter grew.
-    pub growth: Option<u64>,
+    pub growth: Option<NonZeroU64>,
 }
 
 /// A batch that any worker can finish alone.
@@ -166,7 +167,7 @@ impl<'m, 's> Tracker<'m, 's> {
             let before = self.counters.insert((id, thread), value).unwrap_or(0);
             // A smaller value belongs to a new thread that was given an old id.
             let growth = value.checked_sub(before).unwrap_or(value);
-            tasks.extend((growth > 0).then_some(Task { event, growth: Some(growth), ..task }));
+            tasks.extend(NonZeroU64::new(growth).map(|growth| Task { event, growth: Some(growth), ..task }));
         }
     }
 
