@@ -30,7 +30,10 @@ impl Sink for Traces {
             return;
         }
         if self.0.last().is_none_or(|(number, _)| *number != job.number) {
-            self.0.push((job.number, Trace::default()));
+            // Growing by doubling would leave as much again unused.
+            let frames = Vec::with_capacity(self.0.last().map_or(0, |(_, last)| last.frames.len() * 9 / 8));
+            let samples = Vec::with_capacity(job.tasks.len());
+            self.0.push((job.number, Trace { samples, frames, branches: Vec::new() }));
         }
         let Some((_, trace)) = self.0.last_mut() else { return };
         let (first_frame, first_branch) = (trace.frames.len(), trace.branches.len());

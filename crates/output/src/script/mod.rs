@@ -28,9 +28,31 @@ pub struct ScriptLayout {
     pub full_paths: bool,
 }
 
-/// What follows the address for each frame of a site, innermost first. Most frames are printed by copying it.
+/// The line of each frame of a site, innermost first. Most frames are printed by copying it.
+struct Lines {
+    /// The run-time address that they start with. Another process may have the site elsewhere.
+    address: u64,
+    texts: SmallVec<[Box<str>; 1]>,
+}
+
+impl Lines {
+    #[inline]
+    fn push_to(&self, out: &mut String, at: usize, address: u64) {
+        if address == self.address {
+            return out.push_str(&self.texts[at]);
+        }
+        out.push('\t');
+        push_hex(out, address, ADDRESS_WIDTH);
+        out.push_str(self.after_address(at));
+    }
+
+    fn after_address(&self, at: usize) -> &str {
+        &self.texts[at][1 + ADDRESS_WIDTH..]
+    }
+}
+
 /// The first is for the site itself, and the second for a recorded return address.
-type SiteText = [OnceLock<SmallVec<[Box<str>; 1]>>; 2];
+type SiteText = [OnceLock<Lines>; 2];
 
 /// Writes samples as they come.
 pub struct Script {
@@ -97,9 +119,11 @@ impl Script {
         }
     }
 
-    /// What follows the address of a site's frame. `past` is 1 for a recorded return address.
-    fn line(&self, profile: &Profile, id: SiteId, depth: usize, past: u32) -> Box<str> {
-        let (site, mut text) = (&profile[id], String::with_capacity(128));
+    fn line(&self, profile: &Profile, frame: &TraceFrame, depth: usize) -> Box<str> {
+        let (id, past) = (frame.site, u32::from(frame.is_past));
+        let (site, mut text) = (&profile[id], String::with_capacity(160));
+        text.push('\t');
+        push_hex(&mut text, frame.address, ADDRESS_WIDTH);
         if self.has(Field::Sym) {
             text.push(' ');
             Self::push_symbol(&mut text, profile, id, depth, self.has(Field::Symoff).then_some(past));
@@ -121,10 +145,13 @@ impl Script {
     }
 
     #[inline]
-    fn lines(&self, profile: &Profile, frame: &TraceFrame) -> &[Box<str>] {
+    fn lines(&self, profile: &Profile, frame: &TraceFrame) -> &Lines {
         self.sites[frame.site.index()][usize::from(frame.is_past)].get_or_init(|| {
             let depths = (0..profile.frames_of(frame.site).len()).rev();
-            depths.map(|depth| self.line(profile, frame.site, depth, frame.is_past.into())).collect()
+            Lines {
+                address: frame.address,
+                texts: depths.map(|depth| self.line(profile, frame, depth)).collect(),
+            }
         })
     }
 
@@ -136,7 +163,7 @@ impl Script {
         let mut steps = frames
             .iter()
             .rev()
-            .flat_map(|&frame| (0..self.lines(profile, &frame).len()).rev().map(move |at| (frame, at)))
+            .flat_map(|&frame| (0..profile.frames_of(frame.site).len()).rev().map(move |at| (frame, at)))
             .collect();
         let describe = |&(frame, at): &Step| {
             let frames = profile.frames_of(frame.site);
@@ -164,26 +191,22 @@ impl Script {
             let event = &profile.events[usize::from(sample.event)];
             let shows_stack = self.has(Field::Ip) && event.has_stacks && !self.layout.hides_stacks;
             self.push_head(out, profile, sample, shows_stack, event_width);
-            let mut push_frame = |frame: &TraceFrame, line: &str| {
-                out.push('\t');
-                push_hex(out, frame.address, ADDRESS_WIDTH);
-                out.push_str(line);
-            };
             match (shows_stack, &steps) {
-                (true, Some(steps)) => {
-                    steps.iter().for_each(|(frame, at)| push_frame(frame, &self.lines(profile, frame)[*at]))
-                }
+                (true, Some(steps)) => steps
+                    .iter()
+                    .for_each(|(frame, at)| self.lines(profile, frame).push_to(out, *at, frame.address)),
                 (true, None) => {
                     // perf prints the chain as it was recorded, without a sampled address that is not in it.
                     for frame in
                         &frames[usize::from(profile[frames[0].site].is_detached && frames.len() > 1)..]
                     {
-                        self.lines(profile, frame).iter().for_each(|line| push_frame(frame, line));
+                        let lines = self.lines(profile, frame);
+                        (0..lines.texts.len()).for_each(|at| lines.push_to(out, at, frame.address));
                     }
                 }
                 (false, _) if self.has(Field::Ip) => {
                     // The function that holds the instruction, of the frames that are left. In SML, the innermost.
-                    let host = |frame: &TraceFrame| match self.lines(profile, frame).len() - 1 {
+                    let host = |frame: &TraceFrame| match profile.frames_of(frame.site).len() - 1 {
                         1.. if profile[profile.host_of(frame.site)].is_sml => (*frame, 0),
                         outermost => (*frame, outermost),
                     };
@@ -193,7 +216,7 @@ impl Script {
                     if let Some((frame, at)) = steps.as_ref().map_or(Some(host(&frames[0])), left) {
                         out.push(' ');
                         push_hex(out, frame.address, ADDRESS_WIDTH);
-                        out.push_str(self.lines(profile, &frame)[at].trim_end_matches('\n'));
+                        out.push_str(self.lines(profile, &frame).after_address(at).trim_end_matches('\n'));
                     }
                 }
                 (false, _) => {}
