@@ -42,6 +42,6 @@ pub use perf_map::PerfMap;
 pub use search::{Search, Wanted};
 pub use source_map::{Chain, Provenance, SourceFrame, SourceRange};
 pub use source_text::SourceText;
-pub use storage::Storage;
+pub use storage::{Storage, was_read};
 pub use survey::{Compiler, Survey};
 pub use symbols::{Binding, Symbol, SymbolName};

@@ -1,13 +1,24 @@
 //! Owns the bytes that parsed binaries borrow, and opens untrusted paths safely.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use elsa::sync::{FrozenMap, FrozenVec};
 use memmap2::{Mmap, UncheckedAdvice};
 use rustix::fs::{Mode, OFlags};
 
 use crate::miss::Miss;
+
+/// The device and inode of every file that any storage has opened.
+static OPENED: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
+
+/// Whether this process has opened `file` as a binary, a list of symbols or a source, so that it must not replace it.
+pub fn was_read(file: &Metadata) -> bool {
+    OPENED.lock().unwrap_or_else(PoisonError::into_inner).contains(&(file.dev(), file.ino()))
+}
 
 /// Mapped files and decompressed sections. They live until this is dropped.
 #[derive(Default)]
@@ -27,6 +38,7 @@ impl Storage {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(path, flags, Mode::empty()).map_err(std::io::Error::from)?);
         let metadata = regular(file.metadata()?)?;
+        OPENED.lock().unwrap_or_else(PoisonError::into_inner).insert((metadata.dev(), metadata.ino()));
         if metadata.len() == 0 {
             return Ok((&[], metadata));
         }

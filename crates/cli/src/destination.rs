@@ -1,13 +1,13 @@
 //! Where results go: standard output, a pager, or a file that appears whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use perfread_output::gzip;
 
 const BUFFER_SIZE: usize = 64 << 10;
@@ -29,9 +29,7 @@ impl Destination {
                 let input = identity(if input == Path::new("-") { Path::new("/dev/stdin") } else { input });
                 input == identity(output) || (is_part && input == folder)
             };
-            if inputs.iter().any(is_output) {
-                bail!("{}: is an input and would be overwritten; give -o another name", output.display());
-            }
+            ensure!(!inputs.iter().any(is_output), overwrites_input(output));
         }
         Ok(Self { path: path.map(Path::to_owned), pages })
     }
@@ -88,18 +86,24 @@ impl Destination {
     }
 }
 
+fn overwrites_input(output: &Path) -> String {
+    format!("{}: is an input and would be overwritten; give -o another name", output.display())
+}
+
 fn to_file(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
         return write(&mut File::options().write(true).open(path)?);
     }
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = real.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let permissions = existing.as_ref().map_or(Permissions::from_mode(0o666), Metadata::permissions);
     let mut file =
         tempfile::Builder::new().prefix(".perfread").permissions(permissions).tempfile_in(folder)?;
     write(file.as_file_mut())?;
-    file.persist(path).map_err(|failure| failure.error)?;
+    // Only now is it known which binaries and sources the recording led to.
+    ensure!(!existing.as_ref().is_some_and(perfread_binaries::was_read), overwrites_input(path));
+    file.persist(real).map_err(|failure| failure.error)?;
     Ok(())
 }
 

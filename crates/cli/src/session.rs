@@ -40,16 +40,12 @@ impl<'a> Session<'a> {
     pub fn with(flags: &'a Shared, inputs: Vec<PathBuf>, output: Option<&Path>) -> Result<Self> {
         let standard = inputs.iter().filter(|input| *input == Path::new("-"));
         ensure!(standard.count() <= 1, usage("standard input can be read only once"));
-        let destination = Destination::new(output, !flags.no_pager, &inputs)?;
+        let search = flags.binaries.search(flags.force)?;
+        let read: Vec<_> = inputs.iter().chain(&search.vmlinux).chain(&search.kallsyms).cloned().collect();
+        let destination = Destination::new(output, !flags.no_pager, &read)?;
         start_threads(flags.jobs)?;
         widen_pipes();
-        Ok(Self {
-            flags,
-            inputs,
-            destination,
-            search: flags.binaries.search(flags.force)?,
-            is_silent: false.into(),
-        })
+        Ok(Self { flags, inputs, destination, search, is_silent: false.into() })
     }
 
     /// Stops progress bars and notes, for when the screen belongs to the interactive report.
