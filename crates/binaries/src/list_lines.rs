@@ -21,7 +21,7 @@ pub(crate) fn leading_hex(line: &[u8]) -> Option<(u64, &[u8])> {
     Some((u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?, rest.trim_ascii_start()))
 }
 
-/// A number as the kernel prints it, on over 100,000 lines. Taking all digits at once is five times as fast.
+/// A number as the kernel prints it, on over 100,000 lines. All digits are taken at once.
 #[inline]
 fn sixteen_digits(text: [u8; 16]) -> Option<u64> {
     const ONES: u128 = u128::MAX / 0xff;

@@ -16,7 +16,6 @@ mod session;
 mod shrinking;
 
 use std::io;
-use std::process::ExitCode;
 
 use perfread_output::text::printable;
 
@@ -46,7 +45,7 @@ fn tell(kind: &str, message: &str) {
     let _ = io::stderr().write_all(format!("{kind}: {}\n", printable(message)).as_bytes());
 }
 
-fn main() -> ExitCode {
+fn main() {
     shrinking::report_instead_of_crashing();
     let result = match flags::parse() {
         Command::Report(flags) => commands::report::run(&flags),
@@ -61,11 +60,11 @@ fn main() -> ExitCode {
         Command::Completions { shell } => commands::manual::completions(shell, flags::definitions()),
         Command::Man => commands::manual::man(flags::definitions()),
     };
-    match result {
-        Ok(outcome) => ExitCode::from(outcome as u8),
+    process::exit(match result {
+        Ok(outcome) => outcome as u8,
         Err(error) => {
             tell("error", &format!("{error:#}"));
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+            if error.is::<Usage>() { 2 } else { 1 }
         }
-    }
+    })
 }

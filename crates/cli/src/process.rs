@@ -1,5 +1,6 @@
-//! Sets this process up: its threads and its pipes.
+//! Sets this process up, with its threads and its pipes, and ends it.
 
+use std::io::Write;
 use std::os::fd::AsFd;
 
 use anyhow::{Context, Result};
@@ -19,4 +20,16 @@ pub fn widen_pipes() {
     for stream in [std::io::stdin().as_fd(), std::io::stdout().as_fd()] {
         let _ = rustix::pipe::fcntl_setpipe_size(stream, PIPE_BYTES);
     }
+}
+
+/// Ends the process. At a usual exit the allocator first hands back its memory piece by piece.
+#[allow(unsafe_code)]
+pub fn exit(status: u8) -> ! {
+    // Tools that measure coverage write their counts at a usual exit.
+    if cfg!(debug_assertions) {
+        std::process::exit(status.into());
+    }
+    let _ = std::io::stdout().flush();
+    // SAFETY: it does not return, and all output has been flushed.
+    unsafe { libc::_exit(status.into()) }
 }

@@ -45,7 +45,7 @@ pub(crate) fn push_spaces(out: &mut String, mut count: usize) {
     }
 }
 
-/// `number`, right-aligned in `width`, and then `unit`. It takes a fifth of the time of `format!`.
+/// `number`, right-aligned in `width`, and then `unit`. `format!` is slow at padding.
 #[inline]
 pub(crate) fn push_decimal(out: &mut String, number: impl itoa::Integer, width: usize, unit: &str) {
     let mut buffer = itoa::Buffer::new();

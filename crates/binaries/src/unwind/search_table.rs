@@ -1,4 +1,4 @@
-//! The sorted table in `.eh_frame_hdr`. gimli decodes each probe by its general rules, which is five times as slow.
+//! The sorted table in `.eh_frame_hdr`. gimli decodes each probe by its general rules, which is slow.
 
 use gimli::{DW_EH_PE_datarel, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_udata4, Endianity, RunTimeEndian};
 

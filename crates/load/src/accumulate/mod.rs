@@ -168,6 +168,7 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
         namer.name_pending(tracker);
     }
     let findings = Findings::new(tracker, tallies.iter(), &namer);
+    namer.modules.into_par_iter().with_max_len(1).for_each(drop);
     Ok((namer.profile, findings))
 }
 

@@ -74,7 +74,7 @@ impl<'p> View<'p> {
             frame_keys: OnceLock::new(),
             trees: Vec::new(),
         };
-        view.trees = view.call_trees();
+        view.project();
         view
     }
 
@@ -85,7 +85,13 @@ impl<'p> View<'p> {
         // The new trees can then use the memory of the old ones.
         self.trees.clear();
         self.frame_keys = OnceLock::new();
-        self.trees = self.call_trees();
+        self.project();
+    }
+
+    /// Rows of functions mean that a table will follow, whose keys are found on one thread.
+    fn project(&mut self) {
+        let has_rows = self.query.keys.iter().any(|key| key.is_of_functions());
+        self.trees = rayon::join(|| _ = has_rows.then(|| self.frame_keys()), || self.call_trees()).1;
     }
 
     fn call_trees(&self) -> Vec<CallTree> {

@@ -6,6 +6,8 @@ use crate::model::{FunctionId, Profile, Sample, SiteId, StackId};
 const MOST_SHARES: usize = 4;
 /// The borders between shares are chosen among this many stacks. Fewer samples are not worth dividing.
 const PROBES: usize = 512;
+/// Carrying a sample over takes about as long as this many frames.
+const FRAMES_LIKE_A_SAMPLE: usize = 4;
 
 /// A stack's place among the borders, which are stacks in the order of their functions from the root on.
 #[derive(Clone, Copy)]
@@ -30,19 +32,22 @@ impl Shares {
         if count == 1 || samples.len() < PROBES {
             return Self { count: 1, places: Vec::new() };
         }
-        let path = |sample: &Sample| {
-            let leaf_first: Vec<_> = profile.sites_of(sample.stack).collect();
-            leaf_first
-                .into_iter()
-                .rev()
-                .take(u16::MAX as usize - 1)
-                .map(|site| profile.host_of(site))
-                .collect()
+        let probe = |stack: StackId, work: usize| {
+            let mut path: Vec<FunctionId> =
+                profile.sites_of(stack).map(|site| profile.host_of(site)).collect();
+            path.reverse();
+            path.truncate(u16::MAX as usize - 1);
+            (path, work)
         };
-        let mut probes: Vec<Vec<FunctionId>> =
-            samples.iter().step_by(samples.len() / PROBES).map(path).collect();
+        let step = (samples.len() + profile.stacks.len()) / PROBES;
+        let of_samples = samples.iter().step_by(step).map(|sample| probe(sample.stack, FRAMES_LIKE_A_SAMPLE));
+        let nodes = (0..profile.stacks.len() as u32).step_by(step).map(StackId);
+        let of_frames = nodes.map(|stack| probe(stack, profile.frames_of(profile[stack].site).len()));
+        let mut probes: Vec<_> = of_samples.chain(of_frames).collect();
         probes.sort_unstable();
-        let borders: Vec<_> = (1..count).map(|share| &probes[share * probes.len() / count]).collect();
+        let by_work: Vec<_> =
+            probes.iter().flat_map(|(path, work)| std::iter::repeat_n(path, *work)).collect();
+        let borders: Vec<_> = (1..count).map(|share| by_work[share * by_work.len() / count]).collect();
 
         let hosts: Vec<_> =
             (0..profile.sites.len() as u32).map(|site| profile.host_of(SiteId(site))).collect();
