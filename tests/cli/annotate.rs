@@ -189,6 +189,43 @@ fn only_regular_files_of_a_sensible_size_are_read() {
 }
 
 #[test]
+fn no_output_replaces_a_binary_a_source_or_a_symbol_list_that_was_read() {
+    let Program { sandbox, .. } = Program::new();
+    sandbox.write("symbols", "ffffffff81000000 T _text\n");
+    for (command, victim) in [
+        ("annotate", "src/app.c"),
+        ("annotate --file src/app.c", "./src/app.c"),
+        ("flamegraph", "app"),
+        ("script", "app"),
+        ("export --format pprof", "app"),
+        ("report --kallsyms symbols", "symbols"),
+    ] {
+        let original = fs::read(sandbox.path(victim)).unwrap();
+        sandbox
+            .perfread(&format!("{command} -i app.data -o {victim}"))
+            .status(1)
+            .complains_of("would be overwritten");
+        assert!(fs::read(sandbox.path(victim)).unwrap() == original, "{command}");
+    }
+}
+
+#[test]
+fn a_source_with_only_carriage_returns_has_the_lines_that_the_compiler_counted() {
+    let work = Program::build(Sandbox::new(), SOURCE.replace('\n', "\r").as_bytes(), "app").listings("work");
+    assert_eq!(work.lines().find(|line| line["line"] == 12).unwrap()["text"], "  mix();");
+}
+
+#[test]
+fn a_script_without_stacks_names_the_function_that_has_the_self() {
+    let Program { sandbox, .. } = Program::new();
+    for (flags, expected) in [("", "work work leaf work"), ("--self inlined", "work mix leaf mix")] {
+        let text = sandbox.perfread(&format!("script -i app.data -G -F ip,sym {flags}")).success().stdout;
+        let names: Vec<_> = text.lines().filter_map(|line| line.split_whitespace().nth(1)).collect();
+        assert_eq!(names.join(" "), expected);
+    }
+}
+
+#[test]
 fn line_ends_tabs_and_stray_bytes_do_no_harm() {
     let source =
         SOURCE.replace('\n', "\r\n").replace("  MARK(in_leaf);", "\tMARK(in_leaf);\t/* \x1b[2J ~ */");

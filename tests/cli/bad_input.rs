@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::support::synthetic::{Scene, call_tree};
+use perfread_synth::{Event, field};
+
+use crate::support::synthetic::{APP, Scene, call_tree};
 use crate::support::{Outcome, Profile, Report, Sandbox, testdata};
 
 const FAILED: i32 = 1;
@@ -48,6 +50,14 @@ fn a_recording_without_samples_says_so() {
     let mut scene = Scene::new();
     scene.launch_with(&["main"]);
     assert_no_crash(&scene.profile().run("--stdio").complains_of("sample"), "no samples");
+}
+
+#[test]
+fn sorting_by_a_field_that_was_not_recorded_names_the_option_for_it() {
+    let mut scene = Scene::of_events([Event::cpu_clock().without(field::CPU)]);
+    let app = scene.launch_with(&["main"]);
+    scene.push(APP.at(10).stack(&app.frames("main")));
+    scene.profile().run("--stdio -s cpu").success().complains_of("--sample-cpu");
 }
 
 /// Copies of `original` with one word overwritten or the end cut off, spread over its whole length.

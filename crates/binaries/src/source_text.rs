@@ -14,7 +14,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// A source file, split into lines.
 pub struct SourceText<'s> {
     bytes: &'s [u8],
-    /// Where each line ends, after its line feed.
+    /// Where each line ends, after the character that ends it.
     ends: Vec<u32>,
     /// When it was last written.
     pub modified: SystemTime,
@@ -27,8 +27,10 @@ impl<'s> SourceText<'s> {
         if bytes.len() > LARGEST_FILE {
             return Err(Miss::Unreadable(std::io::ErrorKind::FileTooLarge));
         }
-        let mut ends: Vec<_> = memchr::memchr_iter(b'\n', bytes).map(|at| at as u32 + 1).collect();
-        ends.extend(bytes.last().filter(|&&last| last != b'\n').map(|_| bytes.len() as u32));
+        // C compilers also end a line at a carriage return, as the classic Mac OS did.
+        let end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+        let mut ends: Vec<_> = memchr::memchr_iter(end, bytes).map(|at| at as u32 + 1).collect();
+        ends.extend(bytes.last().filter(|&&last| last != end).map(|_| bytes.len() as u32));
         Ok(Self { bytes, ends, modified: metadata.modified()? })
     }
 
@@ -67,5 +69,6 @@ impl<'s> SourceText<'s> {
 }
 
 fn without_end(line: &[u8]) -> &[u8] {
-    line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line)
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
 }

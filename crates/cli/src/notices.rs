@@ -2,7 +2,7 @@
 
 use perfread_load::Findings;
 use perfread_output::text::seconds;
-use perfread_profile::{Profile, Query};
+use perfread_profile::{Details, Key, Profile, Query};
 
 use crate::session::Session;
 use crate::{Outcome, tell};
@@ -36,6 +36,19 @@ impl Session<'_> {
         extent: &str,
     ) -> Vec<String> {
         let mut warnings = query.unmatched(profile);
+        let lacks = |key, has: fn(&Details) -> bool| {
+            query.keys.contains(&key)
+                && !is_empty
+                && !profile.samples.iter().any(|sample| has(&sample.details))
+        };
+        for (is_lacking, what, option) in [
+            (lacks(Key::Cpu, |details| details.cpu.is_some()), "CPU", "--sample-cpu"),
+            (lacks(Key::Time, |details| details.time.is_some()), "time", "-T"),
+        ] {
+            warnings.extend(
+                is_lacking.then(|| format!("no sample has its {what}; record with `perf record {option}`")),
+            );
+        }
         if is_empty && warnings.is_empty() {
             let name = if self.inputs.len() == 1 { self.name() } else { "any input".into() };
             warnings.push(format!("the filters match nothing in {name}{extent}"));

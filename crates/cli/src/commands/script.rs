@@ -23,6 +23,7 @@ pub fn run(flags: &flags::Script) -> Result<Outcome> {
     usual.retain(|&field| field != Field::Cpu || is_recorded(SampleFormat::CPU));
     let mut layout = flags.layout(usual, events)?;
     layout.fields.extend(query.by_line.then_some(Field::Srcline));
+    layout.shows_innermost = query.self_to_inlined;
 
     let has = |field| layout.fields.contains(&field);
     let branches = has(Field::Brstack) || has(Field::Brstacksym);
@@ -40,8 +41,8 @@ pub fn run(flags: &flags::Script) -> Result<Outcome> {
         has(Field::Ip) && !layout.hides_stacks && events.iter().any(|event| event.has_stacks());
     let needs_stacks = shows_stacks || query.needs_stacks();
     let depth = if needs_stacks { usize::MAX } else { 1 };
-    let needs =
-        Needs { depth, inlines: needs_stacks, lines: has(Field::Srcline), branches, ..Needs::default() };
+    let inlines = needs_stacks || query.self_to_inlined == Some(true);
+    let needs = Needs { depth, inlines, lines: has(Field::Srcline), branches, ..Needs::default() };
 
     let mut script = Script::new(layout, query.transforms.clone());
     let mut finished = None;

@@ -91,6 +91,7 @@ impl Script {
             nanoseconds: self.ns,
             hides_stacks: self.hide_call_graph,
             full_paths: self.full_source_path,
+            shows_innermost: None,
         })
     }
 }

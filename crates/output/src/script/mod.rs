@@ -26,6 +26,8 @@ pub struct ScriptLayout {
     pub hides_stacks: bool,
     /// Source lines have whole paths.
     pub full_paths: bool,
+    /// Whether a sample on one line has its innermost inlined function. By default, only in SML.
+    pub shows_innermost: Option<bool>,
 }
 
 /// The line of each frame of a site, innermost first. Most frames are printed by copying it.
@@ -205,9 +207,15 @@ impl Script {
                     }
                 }
                 (false, _) if self.has(Field::Ip) => {
-                    // The function that holds the instruction, of the frames that are left. In SML, the innermost.
+                    // The function that holds the instruction, or the innermost, of the frames that are left.
                     let host = |frame: &TraceFrame| match profile.frames_of(frame.site).len() - 1 {
-                        1.. if profile[profile.host_of(frame.site)].is_sml => (*frame, 0),
+                        1.. if self
+                            .layout
+                            .shows_innermost
+                            .unwrap_or(profile[profile.host_of(frame.site)].is_sml) =>
+                        {
+                            (*frame, 0)
+                        }
                         outermost => (*frame, outermost),
                     };
                     let left = |steps: &Vec<Step>| {
