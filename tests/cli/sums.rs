@@ -33,6 +33,29 @@ fn builds_add_up_by_match_key() {
 }
 
 #[test]
+fn renumbered_closures_never_add_to_another() {
+    let sandbox = Sandbox::new();
+    let spellings = [
+        ["_RNCNvC1r2cl0B3_", "_RNCNvC1r2cls_0B3_", "_RNCNvC1r2cls0_0B3_"],
+        ["_ZZ3lamvENKUlvE_clEv", "_ZZ3lamvENKUlvE0_clEv", "_ZZ3lamvENKUlvE1_clEv"],
+        ["_Z3runIZ3lamvE3$_0EvT_", "_Z3runIZ3lamvE3$_1EvT_", "_Z3runIZ3lamvE3$_2EvT_"],
+        ["main.main.func1", "main.main.func2", "main.main.func3"],
+    ];
+    for [first, second, third] in spellings {
+        save_run(&sandbox, "old", 1, &[(first, 1), (second, 2)]);
+        save_run(&sandbox, "same", 2, &[(first, 0), (second, 8)]);
+        save_run(&sandbox, "shifted", 3, &[(second, 16), (third, 32)]);
+        save_run(&sandbox, "added", 4, &[(first, 0), (second, 64), (third, 0)]);
+        assert_eq!(stacks(&sandbox, "old same").weights(), [1, 10], "{first}");
+        assert_eq!(stacks(&sandbox, "old shifted").weights(), [17, 34], "{first}");
+        let shared = stacks(&sandbox, "old shifted added");
+        assert_eq!(shared.containing("[ambiguous]").weights(), [115], "{first}");
+        sandbox.perfread("export --format pprof -o part added old").success();
+        assert_eq!(stacks(&sandbox, "shifted part"), shared);
+    }
+}
+
+#[test]
 fn namesakes_that_different_runs_met_stay_apart() {
     let sandbox = Sandbox::new();
     save_run(&sandbox, "a", 1, &[("f.llvm.1", 1), ("f.llvm.2", 0)]);

@@ -180,7 +180,26 @@ fn ocaml_namesakes_pair_although_stamps_change_until_one_is_added() {
     }
 
     let third = "let third n = let rec loop n = if n = 0 then 0 else loop (n - 1) in loop n\nlet first";
-    let crowded = changes(&old, &record(build, &[slower, ("names.ml", "let first", third)]), "");
+    let new = record(build, &[slower, ("names.ml", "let first", third)]);
+    let lines = changes(&old, &new, "-s srcline");
+    let sides = ["old_self_period", "new_self_period"].map(|field| lines.column("srcline", field));
+    assert_both(sides, &[("names.ml:0", 67)]);
+    let crowded = changes(&old, &new, "");
     assert_eq!(crowded.marked("ambiguous"), ["Names.loop [ambiguous]"]);
     assert_both(crowded.sides(), &[("Names.loop [ambiguous]", 67)]);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn a_closure_added_above_two_others_is_no_regression() {
+    let added = ("generics.rs", "    call(&||", "    call(&|| _ = black_box(7));\n    call(&||");
+    // The legacy scheme is the default of older compilers.
+    for mangling in ["", "-C symbol-mangling-version=v0"] {
+        let build = format!("rustc --edition 2024 -O -g {mangling} generics.rs");
+        let (old, new) = (record(&build, &[]), record(&build, &[added]));
+        for side in changes(&old, &new, "").sides() {
+            side.assert_one_with(&["generics::main::", "closure", "[ambiguous]"], 33);
+        }
+        new.sandbox.perfread(&format!("diff {} perf.data --fail-above 5", old.input.display())).success();
+    }
 }

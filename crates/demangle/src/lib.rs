@@ -27,6 +27,7 @@
 
 #![warn(missing_docs)]
 
+mod closures;
 mod cpp;
 mod cursor;
 mod filter;
@@ -39,6 +40,7 @@ mod registry;
 mod rust;
 mod suffix;
 
+pub use closures::Numbered;
 pub use filter::filter;
 pub use generics::fold_generics;
 pub use jit::jit_function;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::closures::Numbered;
 use crate::limits::MAX_MANGLED_LEN;
 use crate::registry::{self, Detail, Language};
 use crate::suffix::{self, Suffix, SuffixClass};
@@ -147,6 +148,18 @@ impl<'a> Name<'a> {
             }
             _ => self.unhashed().unwrap_or(self.stem),
         }
+    }
+
+    /// The signature without the numbers of its closures, if it has any. Most other names are not demangled.
+    pub fn numbered(&self) -> Option<Numbered> {
+        let has = |code: &str| self.stem.contains(code);
+        let may_have_one = match self.language {
+            None => return Numbered::parse(self.raw),
+            Some(Language::Rust) => self.stem.starts_with("_R") && has("NC"),
+            Some(Language::Cpp) => has("Ul") || has("Ut") || has("$_"),
+            Some(_) => false,
+        };
+        may_have_one.then(|| Numbered::parse(&self.signature()))?
     }
 
     /// For OCaml, the label without its stamp: `Names.loop` for `Names.loop_85`.

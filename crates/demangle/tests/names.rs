@@ -224,6 +224,26 @@ fn match_keys_survive_a_rebuild() {
 }
 
 #[test]
+fn closures_lose_their_numbers_and_nothing_else_does() {
+    let table = "
+        _RNCNvCs1_1r2cls0_0B3_ => r::cl::{closure} [2]
+        _ZZ3lamvENKUlvE0_clEv.constprop.0 => lam()::{lambda()}::operator()() const [2]
+        _ZZ3lamvENK3$_1clEv => lam()::$_::operator()() const [1]
+        _Z3runIZ3lamvE3$_2EvT_ => run<lam()::$_>(lam()::$_) [2, 2]
+        main.(*T).run.func12.3 => main.(*T).run.func [12, 3]
+        main.main.gowrap1 => main.main.gowrap [1]
+        void W.lambda$main$4(int) => void W.lambda$main$(int) [4]
+        main.func1x
+        main.sha256
+        func1
+        Foo#12
+        camlM.func1_20";
+    check(table, |raw| {
+        Name::parse(raw).numbered().map_or(raw.into(), |it| format!("{} {:?}", it.text, it.numbers))
+    });
+}
+
+#[test]
 fn language_and_version_come_from_the_shape() {
     let language = |raw| Name::parse(raw).language().map(Language::as_str);
     assert_eq!(["camlA.f_1", "_RNvC1r1f", "_Z1fv"].map(language), ["ocaml", "rust", "c++"].map(Some));

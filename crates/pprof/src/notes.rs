@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use perfread_profile::{Function, FunctionKind, Level, Namesake, Traits};
+use perfread_profile::{Function, FunctionKind, Level, Namesake, Sibling, Traits};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -73,13 +73,16 @@ pub struct FunctionNote {
     /// Position, count and size.
     #[serde(skip_serializing_if = "is_default")]
     namesake: Option<[u32; 3]>,
+    /// Position, count, size and numbering.
+    #[serde(skip_serializing_if = "is_default")]
+    sibling: Option<[u32; 4]>,
     #[serde(skip_serializing_if = "is_default")]
     is_sml: bool,
 }
 
 impl FunctionNote {
     pub fn of(function: &Function) -> Self {
-        let Traits { source_name, unit, address, namesake, .. } = function.traits().clone();
+        let Traits { source_name, unit, address, namesake, sibling, .. } = function.traits().clone();
         Self {
             plain_label: function.plain_label.clone(),
             aliases: function.aliases.clone(),
@@ -90,13 +93,16 @@ impl FunctionNote {
             }),
             address,
             namesake: namesake.map(|it| [it.position, it.count, it.size]),
+            sibling: sibling.map(|it| [it.position, it.count, it.size, it.numbering]),
             is_sml: function.is_sml,
         }
     }
 
     /// The function with this label and linkage name. Only code without a name lacks the latter.
     pub fn into_function(self, label: &str, name: &str) -> Function {
-        let Self { plain_label, aliases, source_name, unit, address, namesake, is_sml, .. } = self;
+        let Self { plain_label, aliases, source_name, unit, address, namesake, sibling, is_sml, .. } = self;
+        let sibling =
+            sibling.map(|[position, count, size, numbering]| Sibling { position, count, size, numbering });
         let namesake = namesake.map(|[position, count, size]| Namesake { position, count, size });
         Function {
             kind: match name {
@@ -109,7 +115,14 @@ impl FunctionNote {
             is_sml,
             plain_label,
             aliases,
-            traits: Some(Box::new(Traits { source_name, unit, address, namesake, is_ambiguous: false })),
+            traits: Some(Box::new(Traits {
+                source_name,
+                unit,
+                address,
+                namesake,
+                sibling,
+                is_ambiguous: false,
+            })),
             ..Function::default()
         }
     }

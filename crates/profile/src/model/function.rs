@@ -56,6 +56,8 @@ pub struct Traits {
     pub address: Option<u64>,
     /// Set if the binary has other functions with the same match key.
     pub namesake: Option<Namesake>,
+    /// Set if its symbol has numbered closures in it.
+    pub sibling: Option<Sibling>,
     /// Whether it stands for functions of different builds that could not be paired.
     pub is_ambiguous: bool,
 }
@@ -69,6 +71,19 @@ pub struct Namesake {
     pub count: u32,
     /// The bytes of its code.
     pub size: u32,
+}
+
+/// One of the symbols of a binary that differ only in the numbers of their closures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sibling {
+    /// Its place among them, by number.
+    pub position: u32,
+    /// How many there are.
+    pub count: u32,
+    /// The bytes of its code.
+    pub size: u32,
+    /// A digest of the numbers of all of them. Saved profiles hold it, so its formula must stay.
+    pub numbering: u32,
 }
 
 impl FunctionId {
@@ -113,8 +128,14 @@ impl Function {
 
     /// Its traits, which are all absent if they were not read.
     pub fn traits(&self) -> &Traits {
-        static NONE: Traits =
-            Traits { source_name: None, unit: None, address: None, namesake: None, is_ambiguous: false };
+        static NONE: Traits = Traits {
+            source_name: None,
+            unit: None,
+            address: None,
+            namesake: None,
+            sibling: None,
+            is_ambiguous: false,
+        };
         self.traits.as_deref().unwrap_or(&NONE)
     }
 

@@ -6,7 +6,7 @@ mod weight;
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
-pub use function::{Function, FunctionKind, Namesake, Traits};
+pub use function::{Function, FunctionKind, Namesake, Sibling, Traits};
 pub use weight::Weight;
 
 use crate::names::distinguishing_ends;

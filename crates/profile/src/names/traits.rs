@@ -1,11 +1,14 @@
 //! Notes what will tell each function from namesakes that only another profile has met.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
-use perfread_demangle::{Language, Name, SuffixClass};
+use perfread_demangle::{Language, Name, Numbered, SuffixClass};
+use rayon::prelude::*;
 
 use super::identity::{FunctionSet, Known};
 use super::sighting::Origin;
-use crate::model::{Namesake, Traits};
+use crate::model::{Namesake, Sibling, Traits};
 
 /// A function of a symbol table.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +36,39 @@ fn home<'s>(name: &Name<'s>, unit: Option<u32>) -> Home<'s> {
     }
 }
 
+/// Where each of `closures` stands among the symbols that differ from it only by number.
+fn siblings(closures: &[Option<Numbered>], table: &[TableSymbol]) -> Vec<Option<Sibling>> {
+    let mut sizes: HashMap<&str, BTreeMap<Vec<u32>, u32>> =
+        closures.iter().flatten().map(|closure| (&*closure.text, BTreeMap::new())).collect();
+    let wanted = |symbol: &TableSymbol| {
+        let closure = Name::parse(symbol.raw).numbered()?;
+        Some((*sizes.get_key_value(&*closure.text)?.0, closure.numbers, symbol.size))
+    };
+    let table = if sizes.is_empty() { &[] } else { table };
+    for (text, numbers, size) in table.par_iter().filter_map(wanted).collect::<Vec<_>>() {
+        // The largest of its pieces and copies stands for a function.
+        let largest = sizes.entry(text).or_default().entry(numbers).or_default();
+        *largest = size.max(*largest);
+    }
+    let mut siblings: HashMap<(&str, &[u32]), Sibling> = HashMap::default();
+    for (text, members) in &sizes {
+        let mix = |digest: u32, &number: &u32| (digest ^ number).wrapping_mul(0x0100_0193);
+        let numbering = members.keys().flat_map(|it| it.iter().chain(&[u32::MAX])).fold(0x811c_9dc5, mix);
+        let count = members.len() as u32;
+        for ((numbers, &size), position) in members.iter().zip(0..) {
+            siblings.insert((text, numbers), Sibling { position, count, size, numbering });
+        }
+    }
+    let sibling = |closure: &Numbered| siblings.get(&(&*closure.text, &*closure.numbers)).copied();
+    closures.iter().map(|closure| closure.as_ref().and_then(sibling)).collect()
+}
+
 impl<'s> Known<'s> {
+    fn numbered_symbol(&self) -> Option<Numbered> {
+        let symbol = self.symbols.first().filter(|it| matches!(it.origin, Origin::Symbol { .. }))?;
+        Name::parse(symbol.raw).numbered()
+    }
+
     fn source_name(&self) -> Option<&'s str> {
         self.source.name.filter(|_| Name::parse(&self.function.name).unhashed().is_some())
     }
@@ -57,7 +92,11 @@ impl<'s> FunctionSet<'s> {
         let names: Vec<_> = self.known.iter().map(Known::common_name).collect();
         let mut kin: HashMap<&str, Vec<(Home, u32, &str)>> =
             names.iter().flatten().map(|(name, _)| (name.kin(), Vec::new())).collect();
-        for symbol in (!kin.is_empty()).then(table).into_iter().flatten() {
+        let closures: Vec<_> = self.known.iter().map(Known::numbered_symbol).collect();
+        let is_needed = !kin.is_empty() || closures.iter().any(Option::is_some);
+        let table: Vec<_> = is_needed.then(table).into_iter().flatten().collect();
+        let siblings = siblings(&closures, &table);
+        for symbol in if kin.is_empty() { Vec::new() } else { table } {
             let name = Name::parse(symbol.raw);
             if let Some(members) = kin.get_mut(name.kin()) {
                 let home = home(&name, symbol.unit);
@@ -76,7 +115,7 @@ impl<'s> FunctionSet<'s> {
                 ranked.map(|((home, size, _), position)| ((text, home), Namesake { position, count, size })),
             );
         }
-        for (known, name) in self.known.iter_mut().zip(names) {
+        for ((known, name), sibling) in self.known.iter_mut().zip(names).zip(siblings) {
             let namesake =
                 name.and_then(|(name, unit)| namesakes.get(&(name.kin(), home(&name, unit))).copied());
             known.function.traits = Some(Box::new(Traits {
@@ -87,6 +126,7 @@ impl<'s> FunctionSet<'s> {
                     Origin::Inlined { .. } => None,
                 },
                 namesake,
+                sibling,
                 is_ambiguous: false,
             }));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use perfread_demangle::Name;
+use perfread_demangle::{Name, Numbered};
 use rayon::prelude::*;
 
 use super::pairing::{Class, classes};
@@ -112,12 +112,15 @@ fn merge_functions(profile: &mut Profile, classes: &[Class]) {
     let ids = || (0..profile.functions.len() as u32).map(FunctionId);
     let mut heirs: Vec<_> = ids().collect();
     let mut moves: Vec<Option<(Line, Line)>> = vec![None; heirs.len()];
+    let mut is_shared = vec![false; heirs.len()];
     for Class { members, is_ambiguous } in classes {
         let Some((&heir, others)) = members.split_last() else { continue };
+        for &member in members {
+            moves[member.index()] = profile[member].declaration.zip(profile[heir].declaration);
+            is_shared[member.index()] = *is_ambiguous;
+        }
         for &other in others {
             heirs[other.index()] = heir;
-            moves[other.index()] =
-                profile[other].declaration.zip(profile[heir].declaration).filter(|_| !is_ambiguous);
             let other = std::mem::take(&mut profile.functions[other.index()]);
             profile.functions[heir.index()].absorb(other);
         }
@@ -137,16 +140,18 @@ fn merge_functions(profile: &mut Profile, classes: &[Class]) {
             && line.file == from.file
         {
             let moved = line.number.saturating_add(to.number).saturating_sub(from.number);
-            // Line 0 is code that belongs to no line.
-            frame.line = Some(Line { number: if line.number == 0 { 0 } else { moved }, ..to });
+            // Line 0 is code that belongs to no line. Functions that cannot be paired have no lines that can.
+            let has_none = line.number == 0 || is_shared[frame.function.index()];
+            frame.line = Some(Line { number: if has_none { 0 } else { moved }, ..to });
         }
         frame.function = numbers[heirs[frame.function.index()].index()];
     }
 }
 
 fn mark_ambiguous(function: &mut Function) {
-    let plain =
-        Name::parse(&function.name).unstamped_label().unwrap_or_else(|| function.plain_label().into());
+    let plain = (Name::parse(&function.name).unstamped_label())
+        .or_else(|| Some(Numbered::parse(function.plain_label())?.text))
+        .unwrap_or_else(|| function.plain_label().into());
     function.label = format!("{plain} [ambiguous]");
     function.aliases.push(plain);
     (function.plain_label, function.declaration) = (String::new(), None);

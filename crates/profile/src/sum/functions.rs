@@ -100,6 +100,9 @@ impl Function {
     pub(super) fn absorb(&mut self, other: Self) {
         if self.traits().address.is_none() && other.traits().address.is_some() {
             self.traits = other.traits;
+        } else if let Some((traits, other)) = self.traits.as_mut().zip(other.traits) {
+            // Not every saved profile has this.
+            traits.sibling = traits.sibling.or(other.sibling);
         }
         self.aliases
             .extend(other.aliases.into_iter().chain([other.name]).filter(|alias| *alias != self.name));

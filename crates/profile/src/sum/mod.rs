@@ -4,6 +4,7 @@
 //! any partial sums make no difference. Different builds are paired once, at the end.
 
 mod builds;
+mod closures;
 mod events;
 mod functions;
 mod pairing;

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
-use perfread_demangle::{Language, Name};
+use perfread_demangle::{Language, Name, Numbered};
 use rayon::prelude::*;
 
+use super::closures::{Closure, PairBy, pair_by};
 use crate::model::{Function, FunctionId, Profile};
 
 /// Functions that share a row. The last one is from the latest build.
@@ -55,26 +56,91 @@ fn match_key<'p>(profile: &'p Profile, function: &'p Function) -> Option<MatchKe
     Some((Name::parse(&function.name).match_key(), folded.or(function.traits().source_name.as_deref())))
 }
 
-/// Pairs the functions of a binary's builds, which are given from the oldest to the latest.
-pub(super) fn classes<'p>(profile: &'p Profile, builds: &[&[FunctionId]]) -> Vec<Class> {
-    let mut groups: HashMap<MatchKey, Vec<(usize, Vec<FunctionId>)>> = HashMap::default();
+/// The functions that each build has with one match key.
+type Group = Vec<(usize, Vec<FunctionId>)>;
+
+fn join(group: &mut Group, build: usize, id: FunctionId) {
+    match group.last_mut().filter(|(last, _)| *last == build) {
+        Some((_, rivals)) => rivals.push(id),
+        None => group.push((build, vec![id])),
+    }
+}
+
+/// The match key without the numbers of closures, and those numbers, if it has any.
+fn unnumbered(function: &Function, (name, detail): &MatchKey) -> Option<([String; 2], Vec<u32>)> {
+    let parsed = match function.language {
+        // This key is still mangled.
+        Some(Language::Cpp) => Name::parse(name).numbered(),
+        _ => Numbered::parse(name),
+    };
+    let parts = [(parsed, &**name), (detail.and_then(Numbered::parse), detail.unwrap_or_default())];
+    let numbers: Vec<_> = parts.iter().flat_map(|(it, _)| it).flat_map(|it| &it.numbers).copied().collect();
+    (!numbers.is_empty() && !function.is_unresolved())
+        .then(|| (parts.map(|(parsed, whole)| parsed.map_or_else(|| whole.into(), |it| it.text)), numbers))
+}
+
+/// The groups within which functions can pair, and the classes of closures that cannot be told apart.
+fn groups(profile: &Profile, builds: &[&[FunctionId]]) -> (Vec<Group>, Vec<Class>) {
+    let mut groups: HashMap<MatchKey, Group> = HashMap::default();
+    let mut families: HashMap<[String; 2], (Vec<Closure>, Vec<MatchKey>)> = HashMap::default();
     for (build, functions) in builds.iter().enumerate() {
-        let keyed = |&id: &FunctionId| Some((match_key(profile, &profile[id])?, id));
-        for (key, id) in functions.par_iter().filter_map(keyed).collect::<Vec<_>>() {
-            let group = groups.entry(key).or_default();
-            match group.last_mut().filter(|(last, _)| *last == build) {
-                Some((_, rivals)) => rivals.push(id),
-                None => group.push((build, vec![id])),
+        let keyed = |&id: &FunctionId| {
+            let key = match_key(profile, &profile[id])?;
+            Some((unnumbered(&profile[id], &key), key, id))
+        };
+        for (closure, key, id) in functions.par_iter().filter_map(keyed).collect::<Vec<_>>() {
+            if let Some((family, numbers)) = closure {
+                let (closures, keys) = families.entry(family).or_default();
+                closures.push(Closure { build, id, numbers, sibling: profile[id].traits().sibling });
+                keys.push(key);
+            } else {
+                join(groups.entry(key).or_default(), build, id);
             }
         }
     }
+    let is_edited = groups.values().any(|group| {
+        let only = group.iter().filter(|(_, rivals)| rivals.len() == 1);
+        let mut lines = only.filter_map(|(_, rivals)| profile[rivals[0]].declaration);
+        lines.next().is_some_and(|first| lines.any(|line| line.number != first.number))
+    });
+    let (mut renumbered, mut ambiguous) = (Vec::new(), Vec::new());
+    for (mut closures, keys) in families.into_values() {
+        if closures.iter().all(|it| it.build == closures[0].build) {
+            continue;
+        }
+        match pair_by(&closures, is_edited) {
+            PairBy::Number => {
+                for (closure, key) in closures.iter().zip(keys) {
+                    join(groups.entry(key).or_default(), closure.build, closure.id);
+                }
+            }
+            PairBy::Position => {
+                let mut by_position: HashMap<_, Group> = HashMap::default();
+                for Closure { build, id, sibling, .. } in closures {
+                    join(by_position.entry(sibling.map(|it| it.position)).or_default(), build, id);
+                }
+                renumbered.extend(by_position.into_values());
+            }
+            PairBy::Nothing => {
+                closures
+                    .sort_by_key(|it| (it.build, &profile[it.id].name, path_of(profile, &profile[it.id])));
+                ambiguous
+                    .push(Class { members: closures.iter().map(|it| it.id).collect(), is_ambiguous: true });
+            }
+        }
+    }
+    (groups.into_values().chain(renumbered).collect(), ambiguous)
+}
+
+/// Pairs the functions of a binary's builds, which are given from the oldest to the latest.
+pub(super) fn classes<'p>(profile: &'p Profile, builds: &[&[FunctionId]]) -> Vec<Class> {
+    let (groups, mut classes) = groups(profile, builds);
     let paths = |functions: &&[FunctionId]| {
         let both = |function: &'p Function| [path_of(profile, function), function.traits().unit.as_deref()];
         functions.iter().flat_map(|&id| both(&profile[id])).flatten().collect()
     };
     let known_paths: Vec<HashSet<_>> = builds.iter().map(paths).collect();
-    let mut classes = Vec::new();
-    for mut group in groups.into_values().filter(|group| group.len() > 1) {
+    for mut group in groups.into_iter().filter(|group| group.len() > 1) {
         for (_, rivals) in &mut group {
             rivals.sort_by_key(|&id| {
                 (&profile[id].name, path_of(profile, &profile[id]), profile[id].traits().address)
