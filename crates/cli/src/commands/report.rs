@@ -24,16 +24,18 @@ pub fn run(flags: &Report) -> Result<Outcome> {
 
     let (first, is_terminal) = (Input::open(&session.inputs[0])?, session.destination.is_terminal());
     let recording = first.recording().filter(|_| session.inputs.len() == 1);
-    let header = recording.map(|recording| inspect::header(recording, &flags.header));
     ensure!(
-        header.is_some() || !flags.header.header,
+        recording.is_some() || !flags.header.header,
         usage("--header needs just one input, which is a recording")
     );
-    let header = header.unwrap_or_default();
     let may_have_stacks =
         recording.is_none_or(|it| it.header().events.iter().any(|event| event.has_stacks()));
     let settings = flags.settings(flags.shared.query()?, may_have_stacks, is_terminal)?;
-    if flags.is_interactive(is_terminal)? {
+    let is_interactive = flags.is_interactive(is_terminal)?;
+    // Its dates need the time zone, which takes a while to find.
+    let described = recording.filter(|_| is_interactive || flags.header.header);
+    let header = described.map(|recording| inspect::header(recording, &flags.header)).unwrap_or_default();
+    if is_interactive {
         return super::interactive::run(&session, first, header, flags, settings);
     }
     let plan = Plan { first: Some(first), ..Plan::new(settings.needs) };
