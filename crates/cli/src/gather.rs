@@ -98,7 +98,6 @@ impl Session<'_> {
         if is_plain {
             let Part { profile, query, faults, outcome, extent, has_samples, .. } =
                 self.part(0, first, &query, needs)?;
-            crate::heap::pool_free_memory();
             let profile = &*Box::leak(Box::new(profile));
             return Ok(Gathered {
                 profile,

@@ -1,4 +1,4 @@
-//! The allocator, and when it gets and returns memory.
+//! The allocator, and when it gets memory.
 
 /// Names and graphs are many small allocations on all threads, which glibc's allocator is slow at.
 #[global_allocator]
@@ -17,9 +17,4 @@ pub fn prepare() {
             std::hint::black_box(memory);
         });
     }
-}
-
-/// Lets any thread have the memory that loading freed. Until its owner looks, a block stays with that thread.
-pub fn pool_free_memory() {
-    rayon::broadcast(|_| mimalloc::collect(false));
 }

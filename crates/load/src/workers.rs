@@ -19,7 +19,7 @@ use crate::walk::Walker;
 const JOBS_AHEAD: usize = 48;
 const OWNED_BYTES_AHEAD: usize = 24 << 20;
 /// Large records in a plain file are quick to frame, unlike compressed ones.
-const MAPPED_BYTES_AHEAD: usize = 8 << 20;
+const MAPPED_BYTES_AHEAD: usize = 4 << 20;
 
 /// A sample that counts, with its stack in the walker unless its thread is hidden.
 pub(crate) struct Visit<'a> {
