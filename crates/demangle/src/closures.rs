@@ -57,6 +57,26 @@ impl Numbered {
     }
 }
 
+/// A digest of how the first identifiers of a mangled name begin, which the numbers of closures do not change.
+pub(crate) fn sketch(mangled: &str) -> u64 {
+    const IDENTIFIERS: usize = 12;
+    let (mut digest, mut left, mut rest) = (0_u64, IDENTIFIERS, mangled.as_bytes());
+    while left > 0
+        && let [first, tail @ ..] = rest
+    {
+        // In Rust an `s` after a short identifier can start a closure's number.
+        if let (b'0'..=b'9', &[a @ b'a'..=b'z', b @ b'a'..=b'z', c @ b'a'..=b'z', ..]) = (first, tail)
+            && b != b's'
+            && c != b's'
+        {
+            digest = digest.rotate_left(17) ^ u64::from(u32::from_le_bytes([a, b, c, 0]));
+            left -= 1;
+        }
+        rest = tail;
+    }
+    digest
+}
+
 fn is_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::closures::Numbered;
+use crate::closures::{self, Numbered};
 use crate::limits::MAX_MANGLED_LEN;
 use crate::registry::{self, Detail, Language};
 use crate::suffix::{self, Suffix, SuffixClass};
@@ -152,6 +152,20 @@ impl<'a> Name<'a> {
 
     /// The signature without the numbers of its closures, if it has any. Most other names are not demangled.
     pub fn numbered(&self) -> Option<Numbered> {
+        self.numbered_if(|_| true)
+    }
+
+    /// What the symbols of one binary share if they differ only in the numbers of closures, and few others.
+    pub fn sketch(&self) -> u64 {
+        match self.language {
+            Some(Language::Rust) => closures::sketch(rust::without_last_crate(self.stem)),
+            Some(Language::Cpp) => closures::sketch(self.stem),
+            _ => 0,
+        }
+    }
+
+    /// [`numbered`](Self::numbered), but demangles only if the [`sketch`](Self::sketch) is wanted.
+    pub fn numbered_if(&self, is_wanted: impl FnOnce(u64) -> bool) -> Option<Numbered> {
         let has = |code: &str| self.stem.contains(code);
         let may_have_one = match self.language {
             None => return Numbered::parse(self.raw),
@@ -159,7 +173,7 @@ impl<'a> Name<'a> {
             Some(Language::Cpp) => has("Ul") || has("Ut") || has("$_"),
             Some(_) => false,
         };
-        may_have_one.then(|| Numbered::parse(&self.signature()))?
+        (may_have_one && is_wanted(self.sketch())).then(|| Numbered::parse(&self.signature()))?
     }
 
     /// For OCaml, the label without its stamp: `Names.loop` for `Names.loop_85`.

@@ -244,6 +244,14 @@ fn closures_lose_their_numbers_and_nothing_else_does() {
 }
 
 #[test]
+fn a_sketch_ignores_numbers_and_the_instantiating_crate() {
+    let sketch = |raw| Name::parse(raw).sketch();
+    assert_eq!(sketch("_RNCNvCs1_3app2cl0B3_"), sketch("_RNCNvCs1_3app2clsa_0Cs2_5other"));
+    assert_eq!(sketch("_ZZ3lamvENKUlvE_clEv"), sketch("_ZZ3lamvENKUlvE10_clEv.cold"));
+    assert_ne!(sketch("_RNCNvCs1_3app4load0B3_"), sketch("_RNCNvCs1_3app4save0B3_"));
+}
+
+#[test]
 fn language_and_version_come_from_the_shape() {
     let language = |raw| Name::parse(raw).language().map(Language::as_str);
     assert_eq!(["camlA.f_1", "_RNvC1r1f", "_Z1fv"].map(language), ["ocaml", "rust", "c++"].map(Some));

@@ -59,6 +59,19 @@ pub(crate) fn without_hash(stem: &str) -> Option<&str> {
     (path.starts_with("_ZN") && is_hex(hash.strip_prefix("17h")?.strip_suffix('E')?)).then_some(path)
 }
 
+/// A v0 name without the crate at its end, if one is spelled out there. The rest is not parsed.
+pub(crate) fn without_last_crate(stem: &str) -> &str {
+    let is_crate = |text: &str| {
+        let Some((_, identifier)) = text.split_once('_') else { return false };
+        let (length, name) = identifier.split_at(identifier.bytes().take_while(u8::is_ascii_digit).count());
+        length.parse() == Ok(name.len())
+    };
+    stem.rmatch_indices("Cs")
+        .take(2)
+        .find(|&(at, _)| is_crate(&stem[at..]))
+        .map_or(stem, |(at, _)| &stem[..at])
+}
+
 /// Legacy names spell `::` as `..`, so only the lengths of their segments show where the suffixes start.
 fn legacy_stem_len(symbol: &str) -> Option<usize> {
     let mut rest = symbol.strip_prefix("_ZN")?;

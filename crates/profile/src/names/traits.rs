@@ -37,11 +37,12 @@ fn home<'s>(name: &Name<'s>, unit: Option<u32>) -> Home<'s> {
 }
 
 /// Where each of `closures` stands among the symbols that differ from it only by number.
-fn siblings(closures: &[Option<Numbered>], table: &[TableSymbol]) -> Vec<Option<Sibling>> {
+fn siblings(closures: &[Option<(Numbered, u64)>], table: &[(Name, TableSymbol)]) -> Vec<Option<Sibling>> {
     let mut sizes: HashMap<&str, BTreeMap<Vec<u32>, u32>> =
-        closures.iter().flatten().map(|closure| (&*closure.text, BTreeMap::new())).collect();
-    let wanted = |symbol: &TableSymbol| {
-        let closure = Name::parse(symbol.raw).numbered()?;
+        closures.iter().flatten().map(|(closure, _)| (&*closure.text, BTreeMap::new())).collect();
+    let sketches: foldhash::HashSet<_> = closures.iter().flatten().map(|&(_, sketch)| sketch).collect();
+    let wanted = |(name, symbol): &(Name, TableSymbol)| {
+        let closure = name.numbered_if(|sketch| sketches.contains(&sketch))?;
         Some((*sizes.get_key_value(&*closure.text)?.0, closure.numbers, symbol.size))
     };
     let table = if sizes.is_empty() { &[] } else { table };
@@ -59,14 +60,17 @@ fn siblings(closures: &[Option<Numbered>], table: &[TableSymbol]) -> Vec<Option<
             siblings.insert((text, numbers), Sibling { position, count, size, numbering });
         }
     }
-    let sibling = |closure: &Numbered| siblings.get(&(&*closure.text, &*closure.numbers)).copied();
+    let sibling =
+        |(closure, _): &(Numbered, u64)| siblings.get(&(&*closure.text, &*closure.numbers)).copied();
     closures.iter().map(|closure| closure.as_ref().and_then(sibling)).collect()
 }
 
 impl<'s> Known<'s> {
-    fn numbered_symbol(&self) -> Option<Numbered> {
+    /// With its sketch.
+    fn numbered_symbol(&self) -> Option<(Numbered, u64)> {
         let symbol = self.symbols.first().filter(|it| matches!(it.origin, Origin::Symbol { .. }))?;
-        Name::parse(symbol.raw).numbered()
+        let name = Name::parse(symbol.raw);
+        Some((name.numbered()?, name.sketch()))
     }
 
     fn source_name(&self) -> Option<&'s str> {
@@ -95,9 +99,9 @@ impl<'s> FunctionSet<'s> {
         let closures: Vec<_> = self.known.iter().map(Known::numbered_symbol).collect();
         let is_needed = !kin.is_empty() || closures.iter().any(Option::is_some);
         let table: Vec<_> = is_needed.then(table).into_iter().flatten().collect();
+        let table: Vec<_> = table.into_par_iter().map(|symbol| (Name::parse(symbol.raw), symbol)).collect();
         let siblings = siblings(&closures, &table);
-        for symbol in if kin.is_empty() { Vec::new() } else { table } {
-            let name = Name::parse(symbol.raw);
+        for (name, symbol) in table {
             if let Some(members) = kin.get_mut(name.kin()) {
                 let home = home(&name, symbol.unit);
                 members.push((home, symbol.size, home.0.map_or("", |_| symbol.unit_name)));
