@@ -321,6 +321,34 @@ fn every_command_takes_line_granularity() {
 }
 
 #[test]
+fn the_self_of_inlined_code_has_one_line_in_every_view_and_input() {
+    let program = Program::new();
+    program.sandbox.perfread("export -i app.data --format pprof -o app.pb.gz").success();
+    let cases = [
+        ("--granularity line", "symbol", ["leaf app.c:8", "work app.c:11", "work app.c:12"]),
+        ("--granularity line --no-inline", "symbol", ["leaf app.c:8", "work app.c:11", "work app.c:12"]),
+        ("--granularity line --self inlined", "symbol", ["leaf app.c:8", "work app.c:11", "mix app.c:5"]),
+        ("", "srcline", ["app.c:8", "app.c:11", "app.c:5"]),
+        ("--no-inline", "srcline", ["app.c:8", "app.c:11", "app.c:5"]),
+        ("--granularity line", "srcline", ["app.c:8", "app.c:11", "app.c:5"]),
+    ];
+    for profile in ["app.data", "app.pb.gz"].map(|name| Profile::new(&program.sandbox, name)) {
+        for (flags, key, [leaf, work, mix]) in cases {
+            for view in ["", "--no-children", "--no-children -g none"] {
+                let flags = format!("{flags} {view} -s {key}");
+                assert_eq!(
+                    profile.table(&flags).self_by(key),
+                    [(leaf, 300), (work, 1), (mix, 4020)],
+                    "{flags}"
+                );
+            }
+            let text = profile.text(&format!("{flags} -q --no-children -g none -s {key}"));
+            assert!(text.lines().any(|row| row.contains("93.03%") && row.contains(mix)), "{flags}: {text}");
+        }
+    }
+}
+
+#[test]
 fn line_granularity_splits_callers_and_callees() {
     let command = "report -i app.data --callers ^mix$ --granularity line --format json";
     let rows = |command: &str, role: &str| -> Counts {

@@ -31,6 +31,7 @@ mod mlton;
 #[cfg(target_arch = "x86_64")]
 mod mlton_layouts;
 mod mutation;
+mod namesakes;
 mod ordering;
 mod other_machines;
 mod pprof;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail, ensure};
 use perfread_load::Needs;
 use perfread_pprof::Saved;
-use perfread_profile::{Keep, Key, Pairing, Profile, Query, Sum, View};
+use perfread_profile::{FunctionKind, Keep, Key, Pairing, Profile, Query, Sum, View};
 use rayon::prelude::*;
 
 use crate::Outcome;
@@ -89,6 +89,16 @@ struct Part {
     is_sum: bool,
 }
 
+/// Adds the last labels that `query` may use. The profile then lasts as long as the process.
+fn finished(mut profile: Profile, query: &Query) -> &'static Profile {
+    if query.has_detailed_name() {
+        for function in profile.functions.iter_mut().filter(|it| it.kind == FunctionKind::Named) {
+            function.add_labels_with_module(&profile.modules[function.module.index()].name);
+        }
+    }
+    Box::leak(Box::new(profile))
+}
+
 impl Session<'_> {
     pub fn gather(&self, query: Query, plan: Plan) -> Result<Gathered> {
         let first = plan.first.map_or_else(|| Input::open(&self.inputs[0]), Ok)?;
@@ -98,7 +108,7 @@ impl Session<'_> {
         if is_plain {
             let Part { profile, query, faults, outcome, extent, has_samples, .. } =
                 self.part(0, first, &query, needs)?;
-            let profile = &*Box::leak(Box::new(profile));
+            let profile = finished(profile, &query);
             return Ok(Gathered {
                 profile,
                 query,
@@ -112,7 +122,7 @@ impl Session<'_> {
             });
         }
 
-        let Needs { depth, inlines, lines, addresses, threads, .. } = needs;
+        let Needs { depth, inlines, call_lines, lines, addresses, threads, .. } = needs;
         let (mut sum, mut first) = (None, Some(first));
         let (mut faults, mut outcome, mut has_samples, mut is_sum) =
             (Vec::new(), Outcome::Done, false, false);
@@ -126,8 +136,8 @@ impl Session<'_> {
             for (index, part) in indexes.zip(opened.into_par_iter().map(load).collect::<Vec<_>>()) {
                 let part = part?;
                 is_sum = part.is_sum || self.inputs.len() > 1;
-                let keep = Keep { depth, inlines, lines, addresses, threads };
-                let sum = sum.get_or_insert_with(|| Sum::new(keep, self.flags.naming(), is_sum));
+                let keep = Keep { depth, inlines, call_lines, lines, addresses, threads };
+                let sum = sum.get_or_insert_with(|| Sum::new(keep, self.naming(&query), is_sum));
                 sum.add(&part.profile, u8::from(index >= plan.old_inputs));
                 faults.extend(
                     (part.faults)(&part.profile).into_iter().map(|fault| self.naming_input(index, fault)),
@@ -139,7 +149,7 @@ impl Session<'_> {
         let sum = sum.expect("there is an input");
         let is_old = sum.sides().into_iter().map(|side| side == 0).collect();
         let unpaired_programs = sum.lone_programs().filter(|_| plan.pairing == Pairing::ByName);
-        let profile = Box::leak(Box::new(sum.finish(plan.pairing)));
+        let profile = finished(sum.finish(plan.pairing), &query);
         Ok(Gathered {
             profile,
             query,

@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use perfread_binaries::{Search, Storage};
 use perfread_load::{Findings, Needs, Options};
 
+use perfread_profile::names::Naming;
 use perfread_profile::{Key, Profile, Query};
 use perfread_recording::{Recording, SampleFormat};
 
@@ -92,9 +93,12 @@ impl<'a> Session<'a> {
 
     /// `needs` as the query and the flags change them.
     pub fn needs(&self, query: &Query, needs: Needs) -> Needs {
+        // The Self of inlined code goes to the line of its call, which only the inlined frames tell.
+        let has_places = query.keys.iter().any(|key| matches!(key, Key::Srcline | Key::Srcfile));
         Needs {
+            call_lines: query.by_line && !has_places,
             depth: needs.depth.min(self.flags.max_stack.unwrap_or(usize::MAX)),
-            inlines: needs.inlines && !self.flags.no_inline,
+            inlines: (needs.inlines || query.by_line) && !self.flags.no_inline,
             lines: needs.lines || query.needs_lines(),
             addresses: needs.addresses || query.keys.contains(&Key::Address),
             threads: needs.threads || query.needs_threads(),
@@ -102,6 +106,10 @@ impl<'a> Session<'a> {
             cgroup: needs.cgroup || query.keys.contains(&Key::Cgroup),
             ..needs
         }
+    }
+
+    pub fn naming(&self, query: &Query) -> Naming {
+        Naming { other_labels: query.has_detailed_name(), ..self.flags.naming() }
     }
 
     /// Calls `read` with the options for a query, showing progress if it is slow and `shows_progress` is set.
@@ -122,7 +130,7 @@ impl<'a> Session<'a> {
             search: &self.search,
             selection: &query.selection,
             needs: self.needs(query, needs),
-            naming: self.flags.naming(),
+            naming: self.naming(query),
             progress: &progress,
         };
         let storage = Storage::default();
@@ -147,6 +155,7 @@ impl<'a> Session<'a> {
         {
             crate::heap::prepare();
         }
+        let needs = Needs { all_names: query.has_detailed_name(), ..needs };
         let load = |storage: &Storage, options: Options| perfread_load::load(recording, storage, options);
         self.with_options(query, needs, true, load).with_context(|| name.to_owned())
     }

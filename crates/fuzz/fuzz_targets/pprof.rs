@@ -15,7 +15,7 @@ fuzz_target!(init: perfread_fuzz::use_one_thread(), |bytes: &[u8]| {
 });
 
 fn compare_and_export(profile: &Profile) -> io::Result<()> {
-    let keep = Keep { depth: usize::MAX, inlines: true, lines: true, addresses: true, threads: true };
+    let keep = Keep { depth: usize::MAX, inlines: true, call_lines: false, lines: true, addresses: true, threads: true };
     let mut sum = Sum::new(keep, Default::default(), true);
     sum.add(profile, 0);
     sum.add(profile, 1);

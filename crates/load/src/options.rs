@@ -15,6 +15,10 @@ pub struct Needs {
     pub addresses: bool,
     /// Source lines.
     pub lines: bool,
+    /// Without `inlines`, gives inlined code the line of its call in the host, and not its own.
+    pub call_lines: bool,
+    /// Names the whole stacks of all samples, even of those that are left out, so that every namesake is met.
+    pub all_names: bool,
     /// Limits `addresses` and `lines` to the code of the functions that [answer to] this name, which is made of
     /// words and `::`.
     ///
@@ -38,12 +42,20 @@ pub struct Needs {
     pub runs: bool,
 }
 
+impl Needs {
+    /// What must be looked at, which can be more than is kept.
+    pub(crate) fn examined(self) -> Self {
+        let depth = if self.all_names { usize::MAX } else { self.depth };
+        Self { depth, inlines: self.inlines || self.call_lines || self.all_names, ..self }
+    }
+}
+
 /// How to load a recording.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     /// Where the binaries are.
     pub search: &'a Search,
-    /// Samples that it rules out are not unwound.
+    /// Samples that it rules out are not unwound, except for [`Needs::all_names`].
     pub selection: &'a Selection,
     /// What to compute.
     pub needs: Needs,

@@ -58,7 +58,8 @@ impl<S: Sink> Worker<'_, '_, S> {
             header.events.iter().map(|event| options.selection.wants_event(&event.name)).collect();
         self.walker.sites_mut().job = job.number;
         let mut walked_record = None;
-        for task in job.tasks.iter().filter(|task| wants_event[usize::from(task.event)]) {
+        let all_names = options.needs.all_names;
+        for task in job.tasks.iter().filter(|task| all_names || wants_event[usize::from(task.event)]) {
             let (context, envelope) =
                 (&job.contexts[task.context as usize], &job.batch.envelopes()[task.record as usize]);
             job.batch.prefetch(task.record as usize + 2, if options.needs.depth > 1 { 640 } else { 64 });
@@ -66,11 +67,20 @@ impl<S: Sink> Worker<'_, '_, S> {
                 self.tally.malformed += 1;
                 continue;
             };
-            if !options.selection.counts_moment(sample.cpu, Some(envelope.time)) {
+            let counts = wants_event[usize::from(task.event)]
+                && options.selection.counts_moment(sample.cpu, Some(envelope.time));
+            if all_names && !(counts && context.is_shown) && walked_record != Some(task.record) {
+                // The walker notes the sites that it meets, and all of those get names.
+                self.walker.walk(sample, context, header.order);
+            }
+            if !counts {
                 continue;
             }
             if context.is_shown && walked_record.replace(task.record) != Some(task.record) {
                 self.walker.walk(sample, context, header.order);
+                if all_names {
+                    self.walker.keep(options.needs.depth.max(1));
+                }
                 self.tally.walked += 1;
                 if let (Some(cut), Some(last)) = (self.walker.cut, self.walker.frames.last()) {
                     *self
@@ -114,7 +124,7 @@ pub(crate) struct Crew<'m, 's, S> {
 impl<'m, 's, S: Sink> Crew<'m, 's, S> {
     pub fn new(tracker: Tracker<'m, 's>, machine: &'m Machine<'s>, options: Options<'m>) -> Self {
         let worker = |_| Worker {
-            walker: Walker::new(machine, options.needs),
+            walker: Walker::new(machine, options.needs.examined()),
             sink: S::default(),
             tally: Tally::default(),
         };

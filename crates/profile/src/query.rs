@@ -172,6 +172,8 @@ pub struct Query {
     pub graphs_by_line: bool,
     /// Tells lines and addresses apart only in the code of the functions that [answer to](Function::answers_to) this.
     pub places_of: Option<String>,
+    /// The name of the functions to list.
+    pub listed: Option<String>,
     /// The functions whose callers and callees are asked for.
     pub neighbours_of: Option<Pattern>,
     /// Whether Self goes to the innermost inlined function, not to the one that holds the instruction.
@@ -200,6 +202,25 @@ impl Query {
     pub fn needs_threads(&self) -> bool {
         let has_key = [Key::Pid, Key::Tid, Key::Tgid].iter().any(|key| self.keys.contains(key));
         has_key || !self.selection.tids.is_empty() || !self.selection.pids.is_empty()
+    }
+
+    /// Whether a name or pattern may hold what is added to labels to tell namesakes apart.
+    /// That depends on which namesakes are met, and so on samples and frames that the query leaves out.
+    pub fn has_detailed_name(&self) -> bool {
+        let has_detail = |text: &str| {
+            let has_line =
+                text.split(':').skip(1).any(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
+            has_line || text.contains([' ', '/', '<', '>', '#'])
+        };
+        let Transforms { focus, ignore, hide, root, ignore_callees, .. } = &self.transforms;
+        let patterns = focus.iter().chain(ignore).chain(hide).chain(root).chain(ignore_callees);
+        let patterns = patterns.chain(&self.neighbours_of).chain(self.parent.iter().map(|it| &it.pattern));
+        let brackets = [r"\[", r"\]", r"\(", r"\)", r"\{", "[[]", "[(]"];
+        let mut names = self.rows.symbols.iter().chain(&self.rows.substring).chain(&self.listed);
+        names.any(|name| has_detail(name) || name.contains(['[', ']', '(', ')', '{']))
+            || patterns
+                .map(Regex::as_str)
+                .any(|it| has_detail(it) || brackets.iter().any(|bracket| it.contains(bracket)))
     }
 
     /// Whether source lines must be read.

@@ -21,6 +21,18 @@ fn list(weighted: impl Iterator<Item = (String, u64)>) -> String {
 }
 
 impl Query {
+    /// For each function, whether it is more than a namesake that was only named for the labels' sake.
+    fn present_functions(&self, profile: &Profile) -> Vec<bool> {
+        // A stream keeps no samples, and names only what it shows.
+        let are_all = !self.has_detailed_name() || profile.samples.is_empty();
+        let mut is_present = vec![are_all; profile.functions.len()];
+        let targets = profile.branches.iter().filter_map(|branch| Some(branch.details.target?.0));
+        for site in profile.stacks.iter().map(|node| node.site).chain(targets).take_while(|_| !are_all) {
+            profile.frames_of(site).iter().for_each(|frame| is_present[frame.function.index()] = true);
+        }
+        is_present
+    }
+
     /// One message for each filter value that nothing in `profile` matches, with what is there.
     pub fn unmatched(&self, profile: &Profile) -> Vec<String> {
         let mut messages = Vec::new();
@@ -69,7 +81,10 @@ impl Query {
             );
         }
 
-        let code = || profile.functions.iter().filter(|function| function.kind != FunctionKind::Marker);
+        let is_present = self.present_functions(profile);
+        let present =
+            || profile.functions.iter().zip(&is_present).filter_map(|(function, is)| is.then_some(function));
+        let code = || present().filter(|function| function.kind != FunctionKind::Marker);
         let sampled = |describe: &dyn Fn(&Function) -> String| {
             let mut weights = vec![0; profile.functions.len()];
             for sample in &profile.samples {
@@ -78,12 +93,11 @@ impl Query {
                     .take(1)
                     .for_each(|leaf| weights[profile.host_of(leaf).index()] += sample.weight.samples);
             }
-            let all = profile
-                .functions
-                .iter()
-                .zip(weights)
-                .filter(|(function, _)| function.kind != FunctionKind::Marker);
-            list(all.map(|(function, weight)| (describe(function), weight)))
+            let all =
+                profile.functions.iter().zip(weights).zip(&is_present).filter(
+                    |((function, _), is_present)| **is_present && function.kind != FunctionKind::Marker,
+                );
+            list(all.map(|((function, weight), _)| (describe(function), weight)))
         };
         let functions = || format!("the functions {}", sampled(&|function| function.label.clone()));
         let modules =
@@ -102,12 +116,7 @@ impl Query {
             symbols.chain(rows.substring.iter().map(|it| ("--symbol-filter", it, vec![], Some(it.clone()))))
         {
             let alone = crate::RowFilter { symbols, substring, ..Default::default() };
-            check(
-                flag,
-                name,
-                profile.functions.iter().any(|function| alone.accepts_function(function)),
-                &functions,
-            );
+            check(flag, name, present().any(|function| alone.accepts_function(function)), &functions);
         }
         let patterns = [
             ("--focus", &transforms.focus[..]),
@@ -121,7 +130,7 @@ impl Query {
         for (flag, pattern) in
             patterns.into_iter().flat_map(|(flag, patterns)| patterns.iter().map(move |it| (flag, it)))
         {
-            let matches = profile.functions.iter().any(|function| function.matches(pattern));
+            let matches = present().any(|function| function.matches(pattern));
             check(flag, pattern, matches, &functions);
         }
         messages

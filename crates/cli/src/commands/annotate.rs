@@ -27,6 +27,7 @@ pub fn run(flags: &Annotate) -> Result<Outcome> {
     let inputs = describe_inputs(&session, &first);
     let depth = if flags.no_children && !query.needs_stacks() { 1 } else { usize::MAX };
     let branches = detail.instructions.is_some();
+    query.listed = flags.function().map(str::to_owned);
     query.places_of = flags.function().filter(|name| is_plain(name)).map(str::to_owned);
     // A branch's target is a place in any function, and a search of folders must know all files of one name.
     let has_branches = first.recording().is_some_and(|it| it.header().events.iter().any(has_branch_stacks));
@@ -123,8 +124,10 @@ fn chosen(view: &View, tree: &CallTree, flags: &Annotate) -> Vec<FunctionId> {
     };
     let mut functions;
     if let Some(name) = flags.function() {
-        functions = ranked(true, &|function| function.spellings().any(|spelling| spelling == name));
-        if functions.is_empty() {
+        let is_called = |function: &Function| function.spellings().any(|spelling| spelling == name);
+        functions = ranked(true, &is_called);
+        // The label of a function that was filtered out may be a part of another's.
+        if functions.is_empty() && (is_plain(name) || !profile.functions.iter().any(is_called)) {
             functions = ranked(true, &|function| match is_plain(name) {
                 true => function.answers_to(name),
                 false => function.label.contains(name),

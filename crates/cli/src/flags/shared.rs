@@ -145,7 +145,7 @@ impl Shared {
             raw: self.no_demangle,
             short: self.short_names,
             hides_inlined: self.no_inline,
-            streaming: false,
+            ..Naming::default()
         }
     }
 

@@ -135,7 +135,8 @@ impl<'s> ModuleNamer<'s> {
         let binary = symbols.binary();
         let addresses: Vec<_> = sites.iter().map(|&(key, _)| symbols.address(key)).collect();
 
-        let reads_scopes = needs.inlines || needs.declarations || self.naming.streaming;
+        let reads_inlined = needs.examined().inlines;
+        let reads_scopes = reads_inlined || needs.declarations || self.naming.streaming;
         let dwarf = binary.filter(|_| reads_scopes || needs.lines).and_then(Binary::dwarf);
         // Segments need not be in the order of their offsets, and DWARF is asked in the order of addresses.
         let mut sorted: Vec<_> = addresses.iter().flatten().copied().filter(|_| dwarf.is_some()).collect();
@@ -143,7 +144,7 @@ impl<'s> ModuleNamer<'s> {
         sorted.dedup();
         let (mut scopes, (covers, mut new)) = rayon::join(
             || {
-                let scopes = dwarf.filter(|_| reads_scopes).map(|dwarf| dwarf.scopes(&sorted, needs.inlines));
+                let scopes = dwarf.filter(|_| reads_scopes).map(|dwarf| dwarf.scopes(&sorted, reads_inlined));
                 scopes.unwrap_or_default()
             },
             || {
@@ -196,6 +197,10 @@ impl<'s> ModuleNamer<'s> {
         self.add_inlined(&mut named, sites, &places, &scopes, needs.lines);
         if let Some(dwarf) = dwarf.filter(|_| needs.lines) {
             self.add_lines(&mut named, &places, &sorted, dwarf, needs.places_of);
+        }
+        for site in named.iter_mut().take_while(|_| reads_inlined && !needs.inlines) {
+            let line = site.frames[if needs.call_lines { 0 } else { site.frames.len() - 1 }].1;
+            site.frames = [(site.frames[0].0, line)].into();
         }
         // MLton's code has only labels, so other binaries are rarely even asked.
         if let Some(mlton) = binary.filter(|_| covers.iter().any(Cover::is_label)).and_then(Binary::mlton) {

@@ -157,9 +157,15 @@ impl<'m, 's> Walker<'m, 's> {
                 }
             }
         }
-        if self.frames.len() >= self.depth {
-            self.frames.truncate(self.depth);
-            self.cut = (self.depth == DEEPEST_STACK).then_some(Cut::DepthLimit);
+        self.keep(self.depth);
+    }
+
+    /// Shortens the last stack to `depth` frames.
+    #[inline]
+    pub fn keep(&mut self, depth: usize) {
+        if self.frames.len() >= depth {
+            self.frames.truncate(depth);
+            self.cut = (depth == DEEPEST_STACK).then_some(Cut::DepthLimit);
         }
     }
 

@@ -35,6 +35,8 @@ pub struct Function {
     pub label: String,
     /// The label without what was added to make it unique; empty if nothing was.
     pub plain_label: String,
+    /// What reports with other functions may call it. Only found where a filter may be such a label.
+    pub other_labels: Box<[String]>,
     /// The linkage name without the suffixes that add up; empty for code without a name.
     pub name: String,
     /// Other spellings: the symbols of its pieces, and the functions folded with it.
@@ -121,6 +123,14 @@ impl Function {
         if self.plain_label.is_empty() { &self.label } else { &self.plain_label }
     }
 
+    /// Lets it answer to its labels as they read beside a namesake from another binary.
+    pub fn add_labels_with_module(&mut self, module_name: &str) {
+        let labels =
+            [&self.label, self.plain_label()].into_iter().chain(self.other_labels.iter().map(String::as_str));
+        let added = labels.map(|label| format!("{label} [{module_name}]"));
+        self.other_labels = self.other_labels.iter().cloned().chain(added).collect();
+    }
+
     /// Whether `name` is one of its spellings, or a part of its plain label.
     pub fn answers_to(&self, name: &str) -> bool {
         self.plain_label().contains(name) || self.spellings().any(|spelling| spelling == name)
@@ -153,10 +163,10 @@ impl Function {
     pub fn spellings(&self) -> impl Iterator<Item = &str> {
         [&self.label, self.plain_label(), &self.name]
             .into_iter()
-            .chain(self.aliases.iter().map(String::as_str))
+            .chain(self.aliases.iter().chain(&self.other_labels).map(String::as_str))
     }
 
-    /// Whether `pattern` matches the label. Raw names count only in full, since their hashes match by chance.
+    /// Whether `pattern` matches the label. Other spellings count only in full, since hashes and paths match by chance.
     pub fn matches(&self, pattern: &Regex) -> bool {
         let in_full = |name: &str| pattern.find(name).is_some_and(|found| found.len() == name.len());
         pattern.is_match(&self.label)

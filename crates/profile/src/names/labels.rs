@@ -41,7 +41,40 @@ impl FunctionSet<'_> {
                 function.plain_label = std::mem::replace(&mut function.label, label);
             }
         }
+        if self.naming.other_labels && !(self.naming.raw && self.naming.by_symbol) {
+            let families = self.families.values().filter(|family| family.len() > 1 || self.naming.streaming);
+            let grown: Vec<_> =
+                families.filter(|family| family[family.len() - 1] as usize >= self.labelled).collect();
+            let labels: Vec<_> = grown.par_iter().flat_map_iter(|family| self.other_labels(family)).collect();
+            for (index, labels) in labels {
+                self.known[index as usize].function.other_labels = labels;
+            }
+        }
         self.labelled = self.known.len();
+    }
+
+    /// The labels that each member can have where only a part of its family is met, or in a stream more of it.
+    fn other_labels(&self, family: &[u32]) -> Vec<(u32, Box<[String]>)> {
+        let function = |index: u32| &self.known[index as usize].function;
+        let mut labels: Vec<_> =
+            family.iter().map(|&index| vec![function(index).plain_label().to_owned()]).collect();
+        for detail in DETAILS {
+            let paths: Vec<_> = family.iter().map(|&index| self.path(detail, index)).collect();
+            let longest = if self.naming.streaming { paths } else { distinguishing_ends(&paths) };
+            for ((&index, labels), longest) in family.iter().zip(&mut labels).zip(longest) {
+                let ends =
+                    longest.match_indices('/').map(|(slash, _)| &longest[slash + 1..]).chain([longest]);
+                let with_end =
+                    |end| labels.iter().filter_map(move |label| self.detailed(detail, index, label, end));
+                let longer: Vec<_> = ends.flat_map(with_end).collect();
+                labels.extend(longer);
+            }
+        }
+        // A label that is shown means the function that shows it.
+        let shown: foldhash::HashSet<_> = family.iter().map(|&index| &function(index).label).collect();
+        let others =
+            |labels: Vec<String>| labels.into_iter().skip(1).filter(|label| !shown.contains(label)).collect();
+        family.iter().copied().zip(labels.into_iter().map(others)).collect()
     }
 
     /// The labels of a family's new members.
@@ -99,34 +132,40 @@ impl FunctionSet<'_> {
     }
 
     fn add_detail(&self, detail: Detail, members: &mut [Candidate]) {
-        let path = |&(index, _): &Candidate| {
-            let source = self.known[index as usize].source;
-            if detail == Detail::Unit { source.unit_path } else { source.declaration.map(|place| place.path) }
-        };
-        let paths: Vec<_> = members.iter().map(|member| path(member).unwrap_or_default()).collect();
+        let paths: Vec<_> = members.iter().map(|&(index, _)| self.path(detail, index)).collect();
         for ((index, label), file) in members.iter_mut().zip(distinguishing_ends(&paths)) {
-            let known = &self.known[*index as usize];
-            let added = match (detail, known.origin) {
-                (Detail::Signature, _) => {
-                    *label = self.signature(known, label).unwrap_or_else(|| std::mem::take(label));
-                    None
-                }
-                (Detail::Declaration, _) => {
-                    known.source.declaration.map(|place| format!("{file}:{}", place.line))
-                }
-                (Detail::Unit, _) => known.source.unit_path.map(|_| file.to_owned()),
-                (Detail::Host, Origin::Inlined { host }) if self.naming.by_symbol => {
-                    self.known.get(host).map(|host| format!("in {}", host.function.plain_label()))
-                }
-                (Detail::Address, Origin::Symbol { address, .. } | Origin::Generated(address)) => {
-                    Some(format!("{address:#x}"))
-                }
-                _ => None,
-            };
-            if let Some(added) = added {
-                *label = format!("{label} [{added}]");
+            if let Some(detailed) = self.detailed(detail, *index, label, file) {
+                *label = detailed;
             }
         }
+    }
+
+    /// The path whose end a detail shows, if any.
+    fn path(&self, detail: Detail, index: u32) -> &str {
+        let source = self.known[index as usize].source;
+        match detail {
+            Detail::Declaration => source.declaration.map_or("", |place| place.path),
+            Detail::Unit => source.unit_path.unwrap_or_default(),
+            _ => "",
+        }
+    }
+
+    /// `label` with a detail, if that is known. `file` stands for its path.
+    fn detailed(&self, detail: Detail, index: u32, label: &str, file: &str) -> Option<String> {
+        let known = &self.known[index as usize];
+        let added = match (detail, known.origin) {
+            (Detail::Signature, _) => return self.signature(known, label),
+            (Detail::Declaration, _) => format!("{file}:{}", known.source.declaration?.line),
+            (Detail::Unit, _) => known.source.unit_path.map(|_| file.to_owned())?,
+            (Detail::Host, Origin::Inlined { host }) if self.naming.by_symbol => {
+                format!("in {}", self.known.get(host)?.function.plain_label())
+            }
+            (Detail::Address, Origin::Symbol { address, .. } | Origin::Generated(address)) => {
+                format!("{address:#x}")
+            }
+            _ => return None,
+        };
+        Some(format!("{label} [{added}]"))
     }
 
     fn signature(&self, known: &Known, label: &str) -> Option<String> {

@@ -15,9 +15,9 @@ pub(crate) fn relabel(profile: &mut Profile, naming: Naming) {
     }
     let labels: Vec<_> =
         members.into_par_iter().flat_map_iter(|members| label(profile, members, naming)).collect();
-    for (index, Function { label, plain_label, .. }) in labels {
+    for (index, Function { label, plain_label, other_labels, .. }) in labels {
         let function = &mut profile.functions[index];
-        (function.label, function.plain_label) = (label, plain_label);
+        (function.label, function.plain_label, function.other_labels) = (label, plain_label, other_labels);
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Naming {
     pub hides_inlined: bool,
     /// Labels that were given out stay as they are, so the first function met keeps the plain one.
     pub streaming: bool,
+    /// Functions also get the labels that they can have among other namesakes.
+    pub other_labels: bool,
 }
 
 /// A line of a source file.

@@ -18,8 +18,8 @@ pub use builds::Pairing;
 use functions::FunctionKey;
 
 use crate::model::{
-    Cut, Details, FileId, FunctionId, Level, Line, Module, ModuleId, Profile, Sample, Site, SiteFrame,
-    SiteId, SourceFile, StackId, Thread, ThreadId, Weight,
+    Cut, Details, FileId, FunctionId, FunctionKind, Level, Line, Module, ModuleId, Profile, Sample, Site,
+    SiteFrame, SiteId, SourceFile, StackId, Thread, ThreadId, Weight,
 };
 use crate::names::{Naming, relabel};
 use crate::numbering::Numbering;
@@ -32,6 +32,8 @@ pub struct Keep {
     /// The most sites of a stack, from its leaf.
     pub depth: usize,
     pub inlines: bool,
+    /// Without `inlines`, whether inlined code has the line of its call in the host, and not its own.
+    pub call_lines: bool,
     pub lines: bool,
     pub addresses: bool,
     /// Whether threads of one name stay apart.
@@ -117,7 +119,13 @@ impl Sum {
             .iter()
             .map(|path| u16::try_from(self.cgroups.number(path.clone())).ok())
             .collect();
-        let stacks = self.add_stacks(&mut input);
+        let (stacks, names_all) = (self.add_stacks(&mut input), self.naming.other_labels);
+        // Labels depend on namesakes, also on those in frames that are not kept.
+        for (function, id) in profile.functions.iter().zip(0..).filter(|_| names_all) {
+            if function.kind == FunctionKind::Named {
+                self.function(&mut input, FunctionId(id));
+            }
+        }
         for (samples, are_branches) in [(&profile.samples, false), (&profile.branches, true)] {
             for sample in samples {
                 let Some(event) = events[usize::from(sample.event)] else { continue };
@@ -207,9 +215,12 @@ impl Sum {
             return known;
         }
         let (site, all) = (&input.profile[id], input.profile.frames_of(id));
-        let Keep { inlines, lines, addresses, .. } = self.keep;
-        let inlines = inlines || (input.profile[all[0].function].is_sml && !self.naming.hides_inlined);
-        let host = [SiteFrame { line: all[all.len() - 1].line, ..all[0] }];
+        let Keep { inlines, call_lines, lines, addresses, .. } = self.keep;
+        let is_sml = input.profile[all[0].function].is_sml;
+        let inlines = inlines || (is_sml && !self.naming.hides_inlined);
+        // MLton's tables have no lines of calls.
+        let host =
+            [SiteFrame { line: all[if call_lines && !is_sml { 0 } else { all.len() - 1 }].line, ..all[0] }];
         let frame = |frame: &SiteFrame| SiteFrame {
             function: self.function(input, frame.function),
             line: frame.line.filter(|_| lines).map(|line| self.line(input, line)),
