@@ -59,11 +59,9 @@ fn subject<'p>(profile: &'p Profile, query: &Query) -> &'p [Sample] {
 impl<'p> View<'p> {
     /// Selects samples, turns their sites into frames and transforms their stacks.
     pub fn new(profile: &'p Profile, query: Query) -> Self {
-        // Formats that keep every sample need each stack just once.
-        let threads = if query.keeps_samples { 1 } else { rayon::current_num_threads() };
         let (frames, shares) = rayon::join(
             || Frames::new(profile, &query),
-            || Shares::new(profile, subject(profile, &query), threads),
+            || Shares::new(profile, &query, subject(profile, &query)),
         );
         let mut view = Self {
             profile,

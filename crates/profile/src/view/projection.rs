@@ -13,8 +13,6 @@ use crate::prefix_tree::{PrefixNode, PrefixTree};
 use crate::query::{Order, Parent, Query};
 use crate::transform::{Edit, Role, Stage};
 
-const BURST: usize = 64;
-
 /// How far a stack has been carried over.
 #[derive(Clone, Copy)]
 struct Progress {
@@ -125,17 +123,7 @@ impl<'a> Projection<'a> {
     }
 
     pub fn call_tree(&self, event: usize, samples: &[&Sample], shares: &Shares) -> CallTree {
-        let pieces_of = |share| {
-            // Without a branch, which could not be predicted, the CPU can wait for many cache misses at once.
-            self.pieces(samples.chunks(BURST).flat_map(|samples| {
-                let (mut own, mut count) = ([samples[0]; BURST], 0);
-                for sample in samples {
-                    own[count] = sample;
-                    count += usize::from(shares.of(sample.stack) == share);
-                }
-                own.into_iter().take(count)
-            }))
-        };
+        let pieces_of = |share| self.pieces(shares.members(share, samples), shares.are_merged);
         let (mut counted, mut numbers) = (Weight::default(), Numbering::default());
         let mut groups: Vec<Vec<Piece>> = Vec::new();
         for (weight, pieces) in (0..shares.count).into_par_iter().map(pieces_of).collect::<Vec<_>>() {
@@ -156,7 +144,11 @@ impl<'a> Projection<'a> {
     }
 
     /// The weight of the samples that count, and a piece for each group of those that are shown.
-    fn pieces<'s>(&self, samples: impl Iterator<Item = &'s Sample>) -> (Weight, Vec<(KeyValues, Piece<'s>)>) {
+    fn pieces<'s>(
+        &self,
+        samples: impl Iterator<Item = &'s Sample>,
+        merges: bool,
+    ) -> (Weight, Vec<(KeyValues, Piece<'s>)>) {
         let (profile, query) = (self.profile, self.query);
         let mut counted = Weight::default();
         let mut groups: Numbering<KeyValues> = Numbering::default();
@@ -187,10 +179,11 @@ impl<'a> Projection<'a> {
             (Memo { by_stack: vec![0; profile.stacks.len()], base: 1 }, Vec::new());
         let piece = |(mut endings, weight): (Vec<Ending<'s>>, Weight)| {
             let nodes = profile.stacks.len() * endings.len() / profile.samples.len().max(endings.len());
-            let mut tree = PrefixTree::with_capacity(nodes + nodes / 4, endings.len());
+            let mut tree =
+                PrefixTree::with_capacity(nodes + nodes / 4, if merges { endings.len() } else { 0 });
             let start = Progress { node: PrefixTree::ROOT, stage: query.transforms.first_stage() };
             for Ending { node, .. } in &mut endings {
-                *node = self.carry_over(StackId(*node), start, &mut progress, &mut path, &mut tree);
+                *node = self.carry_over(StackId(*node), start, &mut progress, &mut path, &mut tree, merges);
                 let is_marker = |last: &PrefixNode| {
                     profile[self.frames.all[last.label as usize].function].kind == FunctionKind::Marker
                 };
@@ -215,6 +208,7 @@ impl<'a> Projection<'a> {
         progress: &mut Memo,
         path: &mut Vec<StackId>,
         tree: &mut PrefixTree,
+        merges: bool,
     ) -> u32 {
         let profile = self.profile;
         let mut at = stack;
@@ -228,7 +222,8 @@ impl<'a> Projection<'a> {
         while let Some(stack) = path.pop() {
             for &frame in self.frames.of_site(profile, profile[stack].site) {
                 state = match self.roles.is_empty() {
-                    true => Progress { node: tree.child(state.node, frame), ..state },
+                    true if merges => Progress { node: tree.child(state.node, frame), ..state },
+                    true => Progress { node: tree.push(state.node, frame), ..state },
                     false => self.transform(state, frame, tree),
                 };
             }

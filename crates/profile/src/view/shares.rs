@@ -1,7 +1,12 @@
-//! Divides stacks among threads like a dictionary into volumes, so that their trees have hardly a node in common.
+//! Divides samples among the threads that build a tree.
+//!
+//! If equal stacks are to be merged, it divides them as words among the volumes of a dictionary, so that the
+//! threads' trees have hardly a node in common.
 
 use crate::model::{FunctionId, Profile, Sample, SiteId, StackId};
+use crate::query::Query;
 
+const BURST: usize = 64;
 /// Each share costs memory for every stack.
 const MOST_SHARES: usize = 4;
 /// The borders between shares are chosen among this many stacks. Fewer samples are not worth dividing.
@@ -21,16 +26,21 @@ struct Place {
 
 pub(super) struct Shares {
     pub count: usize,
-    /// By stack; empty if there is one share.
+    /// Whether a thread merges the stacks that come to read alike. That pays only if a tree is read many times.
+    pub are_merged: bool,
+    /// By stack; empty if each share is just a run of samples.
     places: Vec<Place>,
 }
 
 impl Shares {
-    /// About equal shares of `samples` for this many `threads`.
-    pub fn new(profile: &Profile, samples: &[Sample], threads: usize) -> Self {
-        let count = threads.min(MOST_SHARES);
-        if count == 1 || samples.len() < PROBES {
-            return Self { count: 1, places: Vec::new() };
+    /// About equal shares of `samples`.
+    pub fn new(profile: &Profile, query: &Query, samples: &[Sample]) -> Self {
+        // Formats that keep every sample need each stack just once. A table has a graph under each row.
+        let is_whole = query.keeps_samples || samples.len() < PROBES;
+        let are_merged = is_whole || query.keys.iter().any(|key| key.is_of_frames());
+        let count = if is_whole { 1 } else { rayon::current_num_threads().min(MOST_SHARES) };
+        if count == 1 || !are_merged {
+            return Self { count, are_merged, places: Vec::new() };
         }
         let probe = |stack: StackId, work: usize| {
             let mut path: Vec<FunctionId> =
@@ -65,12 +75,24 @@ impl Shares {
                 depth: place.depth + 1,
             }
         });
-        Self { count, places }
+        Self { count, are_merged, places }
     }
 
-    /// The share that a stack belongs to.
-    #[inline]
-    pub fn of(&self, stack: StackId) -> usize {
-        self.places.get(stack.index()).map_or(0, |place| place.before.into())
+    /// Those of `samples` that belong to one share.
+    pub fn members<'s>(&self, share: usize, samples: &[&'s Sample]) -> impl Iterator<Item = &'s Sample> {
+        let border = |share: usize| samples.len() * share / self.count;
+        let candidates =
+            if self.places.is_empty() { &samples[border(share)..border(share + 1)] } else { samples };
+        candidates.chunks(BURST).flat_map(move |samples| {
+            // Without a branch, which could not be predicted, the CPU can wait for many cache misses at once.
+            let (mut own, mut count) = ([samples[0]; BURST], 0);
+            for sample in samples {
+                let place = self.places.get(sample.stack.index());
+                own[count] = sample;
+                count +=
+                    usize::from(self.places.is_empty() || place.map_or(0, |it| it.before.into()) == share);
+            }
+            own.into_iter().take(count)
+        })
     }
 }
