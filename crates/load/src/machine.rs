@@ -54,6 +54,7 @@ pub(crate) struct Machine<'s> {
     pub kernel_in_header: WantedKernel,
     pub mapped_kernel: OnceLock<WantedKernel>,
     kernel: OnceLock<Kernel<'s>>,
+    pub kernel_is_claimed: AtomicBool,
 }
 
 impl<'s> Machine<'s> {
@@ -70,7 +71,7 @@ impl<'s> Machine<'s> {
             release: features.os_release.clone(),
             ..WantedKernel::default()
         };
-        let (mapped_kernel, kernel) = Default::default();
+        let (mapped_kernel, kernel, kernel_is_claimed) = Default::default();
         Self {
             search,
             storage,
@@ -79,6 +80,7 @@ impl<'s> Machine<'s> {
             recorded: recording.written(),
             kernel_in_header,
             mapped_kernel,
+            kernel_is_claimed,
             kernel,
         }
     }
@@ -103,6 +105,11 @@ impl<'s> Machine<'s> {
 
     pub fn kernel(&self) -> &Kernel<'s> {
         self.kernel.get_or_init(|| self.search.find_kernel(self.storage, self.wanted_kernel()))
+    }
+
+    /// Whether samples in the kernel are to come. perf lists the build ids of what was sampled.
+    pub fn expects_kernel(&self) -> bool {
+        self.kernel_in_header.build_id.is_some() && self.mapped_kernel.get().is_some()
     }
 
     /// The kernel's symbols, if they have been read.

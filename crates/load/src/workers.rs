@@ -1,7 +1,7 @@
 //! Runs a worker on every thread. Each takes its turn at the tracker, then finishes its batch alone.
 
-use std::sync::atomic::Ordering;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use perfread_binaries::Binary;
@@ -106,12 +106,18 @@ impl<S: Sink> Worker<'_, '_, S> {
     fn read_ahead(&mut self, options: &Options) {
         let sites = self.walker.sites_mut();
         let (machine, mut modules) = (sites.machine, std::mem::take(&mut sites.new_modules));
-        modules.retain(|module| !module.is_claimed.swap(true, Ordering::Relaxed));
-        modules.into_par_iter().with_max_len(1).for_each(|module| match module.kind {
-            Kind::Kernel => _ = machine.kernel(),
-            _ if options.needs.inlines => _ = machine.binary(&module).and_then(Binary::dwarf),
-            _ => {}
-        });
+        let claim = |is_claimed: &AtomicBool| !is_claimed.swap(true, Ordering::Relaxed);
+        let needs_kernel =
+            machine.expects_kernel() || modules.iter().any(|module| module.kind == Kind::Kernel);
+        let reads_kernel = needs_kernel && claim(&machine.kernel_is_claimed);
+        modules.retain(|module| options.needs.inlines && claim(&module.is_claimed));
+        if reads_kernel || !modules.is_empty() {
+            let read_dwarf = |module: Arc<_>| _ = machine.binary(&module).and_then(Binary::dwarf);
+            rayon::join(
+                || modules.into_par_iter().with_max_len(1).for_each(read_dwarf),
+                || _ = reads_kernel.then(|| machine.kernel()),
+            );
+        }
     }
 }
 

@@ -98,6 +98,10 @@ impl BatchBuilder {
         self.bytes >= BATCH_BYTES || self.records.len() >= BATCH_RECORDS
     }
 
+    pub fn has_records(&self) -> bool {
+        !self.records.is_empty()
+    }
+
     /// Adds a record, and gives its index.
     pub fn push(&mut self, record: Envelope) -> u32 {
         self.bytes += usize::from(record.length);

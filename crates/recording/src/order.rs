@@ -59,6 +59,7 @@ pub struct Recording {
     held: Vec<Envelope>,
     sorted: usize,
     released_until: u64,
+    has_begun: bool,
     ready: VecDeque<Envelope>,
     waiting: Waiting,
     samples: u64,
@@ -83,6 +84,7 @@ impl Recording {
             held: Vec::new(),
             sorted: 0,
             released_until: 0,
+            has_begun: false,
             ready: VecDeque::new(),
             waiting: Waiting::default(),
             samples: 0,
@@ -132,7 +134,10 @@ impl Recording {
         let mut batch = BatchBuilder::default();
         while !batch.is_full() {
             if self.ready.is_empty() {
-                if !self.advance()? {
+                // What was mapped before recording began need not wait for two rounds to be read.
+                if batch.has_records() && !std::mem::replace(&mut self.has_begun, true) {
+                    break;
+                } else if !self.advance()? {
                     self.waiting.give_up(&mut batch);
                     (self.held, self.ready) = Default::default();
                     break;

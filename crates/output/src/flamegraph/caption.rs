@@ -4,7 +4,7 @@ use perfread_profile::{CallTree, FunctionId, Order, View, Weight};
 
 use super::Options;
 use super::frames::{Frame, NEW, OLD, Part};
-use crate::text::{cost, push};
+use crate::text::{cost, push, push_percent};
 
 fn samples(count: u64) -> String {
     format!("{count} sample{}", if count == 1 { "" } else { "s" })
@@ -24,7 +24,12 @@ fn amount(view: &View, tree: &CallTree, weight: Weight) -> String {
 
 /// Never rounds something to nothing.
 fn percent(share: f64) -> String {
-    if share > 0.0 && share < 0.005 { "<0.01%".into() } else { format!("{share:.2}%") }
+    if share > 0.0 && share < 0.005 {
+        return "<0.01%".into();
+    }
+    let mut text = String::new();
+    push_percent(&mut text, share, 0);
+    text
 }
 
 /// The numbers in the tooltip of a frame.
