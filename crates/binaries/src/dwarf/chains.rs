@@ -61,7 +61,7 @@ impl Unit<'_> {
     fn boundaries(&self) -> Vec<u64> {
         let mut boundaries: Vec<_> = self.lines().boundaries().collect();
         let mut walk = || {
-            let mut walker = Walker::new(self.entries(), None)?;
+            let mut walker = Walker::new(self, None)?;
             loop {
                 let entry = walker.next()?;
                 if matches!(entry.tag(), dw::DW_TAG_subprogram | dw::DW_TAG_inlined_subroutine) {

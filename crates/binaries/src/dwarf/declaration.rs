@@ -1,5 +1,6 @@
 //! The name of a function and the place where it is declared, gathered from the entries that describe it.
 
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, PoisonError};
 
 use gimli::{AttributeValue, UnitOffset, constants as dw};
@@ -23,7 +24,7 @@ pub struct Position<'s> {
 }
 
 /// A source function.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Declaration<'s> {
     /// The linkage name; where DWARF has none, the name with its C++ scopes.
     pub linkage_name: Option<&'s str>,
@@ -33,6 +34,14 @@ pub struct Declaration<'s> {
     pub position: Option<Position<'s>>,
     /// The file that was compiled, if each unit's copy is a function of its own.
     pub unit_path: Option<&'s str>,
+}
+
+impl Hash for Declaration<'_> {
+    /// The other names are as long, and follow from these.
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { linkage_name, position, unit_path, .. } = self;
+        (linkage_name, position.map(|position| (position.path.len(), position.line)), unit_path).hash(state);
+    }
 }
 
 impl<'s> Dwarf<'s> {

@@ -49,11 +49,11 @@ impl<'s> Unit<'s> {
         let unit = self.entries();
         let mut ranges = Vec::new();
         let mut walk = || {
-            let mut walker = Walker::new(unit, None)?;
+            let mut walker = Walker::new(self, None)?;
             loop {
                 let entry = walker.next()?;
                 match entry.tag() {
-                    dw::DW_TAG_subprogram => {
+                    dw::DW_TAG_subprogram if entry.may_have_code() => {
                         walker.read(&entry)?.for_each_range(unit, |range| ranges.push((range, entry.offset)));
                         if !nested {
                             walker.leap(&entry)?;
@@ -89,7 +89,7 @@ impl<'s> Unit<'s> {
         let mut all: Vec<Namespace> = Vec::new();
         let mut open: Vec<(usize, isize)> = Vec::new();
         let mut walk = || {
-            let mut walker = Walker::new(self.entries(), None)?;
+            let mut walker = Walker::new(self, None)?;
             loop {
                 let entry = walker.next()?;
                 while let Some((closed, _)) = open.pop_if(|(_, depth)| *depth >= entry.depth) {
@@ -133,8 +133,8 @@ impl<'s> Unit<'s> {
         let Definitions { mut names, mut imports } = Definitions::default();
         let mut walk = || {
             // An assembler describes every alias as a function of its own.
-            let mut walker = Walker::new(self.entries(), None)
-                .filter(|_| self.language() != Some(dw::DW_LANG_Mips_Assembler))?;
+            let mut walker =
+                Walker::new(self, None).filter(|_| self.language() != Some(dw::DW_LANG_Mips_Assembler))?;
             loop {
                 let entry = walker.next()?;
                 if entry.tag() == dw::DW_TAG_subprogram {

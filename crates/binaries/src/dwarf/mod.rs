@@ -3,6 +3,7 @@
 //! addr2line gives the lines of samples. The rest is read with gimli: addr2line has neither the declarations that
 //! identity needs nor discriminators, and one pass that skips whatever holds no sampled address is faster.
 
+mod abbreviations;
 pub(crate) mod census;
 mod chains;
 mod checksums;

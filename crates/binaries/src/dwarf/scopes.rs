@@ -62,7 +62,7 @@ impl<'s> Dwarf<'s> {
         addresses: &[u64],
         scopes: &mut [Scopes<'s>],
     ) -> Option<()> {
-        let mut walker = Walker::new(unit.entries(), Some(function))?;
+        let mut walker = Walker::new(unit, Some(function))?;
         // The depth of the entry that each address was last found in, to tell a child from an overlapping sibling.
         let mut depths = vec![0; addresses.len()];
         let mut ignored_below = isize::MAX;
@@ -120,7 +120,7 @@ impl<'s> Dwarf<'s> {
     pub fn callee(&self, return_address: u64) -> Option<Arc<Declaration<'s>>> {
         let call = return_address.checked_sub(1)?;
         let unit = self.unit_at(call)?;
-        let mut walker = Walker::new(unit.entries(), Some(unit.function_at(call)?))?;
+        let mut walker = Walker::new(unit, Some(unit.function_at(call)?))?;
         loop {
             let entry = walker.next()?;
             if !matches!(entry.tag(), dw::DW_TAG_call_site | dw::DW_TAG_GNU_call_site) {

@@ -3,10 +3,11 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use foldhash::HashMap;
-use gimli::{UnitHeader, UnitOffset, UnitRef};
+use foldhash::{HashMap, HashSet};
+use gimli::{DebugAbbrevOffset, Encoding, UnitHeader, UnitOffset, UnitRef};
 
 use super::Dwarf;
+use super::abbreviations::{Shape, Shared, shapes};
 use super::declaration::{Declaration, Position};
 use super::functions::Outline;
 use super::lines::LineTable;
@@ -21,12 +22,29 @@ pub(super) type Sections<'s> = Arc<gimli::Dwarf<Reader<'s>>>;
 pub(super) struct Units<'s> {
     pub sections: Sections<'s>,
     slots: Vec<(UnitHeader<Reader<'s>>, LazyUnit<'s>)>,
+    /// Only those that several units have, as after link-time optimisation or dwz.
+    abbreviations: HashMap<(DebugAbbrevOffset, Encoding), Shared>,
+}
+
+fn table_of(header: &UnitHeader<Reader>) -> (DebugAbbrevOffset, Encoding) {
+    (header.debug_abbrev_offset(), header.encoding())
 }
 
 impl<'s> Units<'s> {
     pub fn new(sections: gimli::Dwarf<Reader<'s>>) -> Self {
-        let slots = sections.units().map_while(Result::ok).map(|header| (header, OnceLock::new())).collect();
-        Self { sections: Arc::new(sections), slots }
+        let slots: Vec<_> =
+            sections.units().map_while(Result::ok).map(|header| (header, OnceLock::new())).collect();
+        let mut seen = HashSet::default();
+        let repeated = slots.iter().map(|(header, _)| table_of(header)).filter(|&table| !seen.insert(table));
+        let abbreviations = repeated.map(|table| (table, Shared::default())).collect();
+        Self { sections: Arc::new(sections), slots, abbreviations }
+    }
+
+    fn parse(&self, header: UnitHeader<Reader<'s>>) -> Option<(gimli::Unit<Reader<'s>>, Arc<[Shape]>)> {
+        let own = Shared::default();
+        let shared = self.abbreviations.get(&table_of(&header)).unwrap_or(&own);
+        let (table, shapes) = shared.get(&self.sections, &header)?;
+        Some((gimli::Unit::new_with_abbreviations(&self.sections, header, table).ok()?, shapes))
     }
 
     pub fn len(&self) -> usize {
@@ -52,7 +70,7 @@ impl<'s> Units<'s> {
     /// The code of a unit. The parsed unit is not kept, since few are needed again.
     pub fn ranges(&self, index: usize) -> Vec<gimli::Range> {
         let ranges =
-            self.sections.unit(self.slots[index].0).and_then(|unit| self.sections.unit_ranges(&unit));
+            self.parse(self.slots[index].0).and_then(|(unit, _)| self.sections.unit_ranges(&unit).ok());
         ranges.into_iter().flatten().map_while(Result::ok).collect()
     }
 }
@@ -61,6 +79,8 @@ pub(super) struct Unit<'s> {
     /// The unit in the binary. With split DWARF it has only the line table.
     pub skeleton: (Sections<'s>, gimli::Unit<Reader<'s>>),
     split: Option<(Sections<'s>, gimli::Unit<Reader<'s>>)>,
+    /// Of the half that has the entries.
+    pub shapes: Arc<[Shape]>,
     pub storage: &'s Storage,
     pub is_in_supplement: bool,
     pub outline: Outline<'s>,
@@ -72,11 +92,12 @@ pub(super) struct Unit<'s> {
 
 impl<'s> Unit<'s> {
     fn new(units: &Units<'s>, header: UnitHeader<Reader<'s>>, dwarf: &Dwarf<'s>) -> Option<Self> {
-        let skeleton = units.sections.unit(header).ok()?;
+        let (skeleton, own_shapes) = units.parse(header)?;
         let split = skeleton.dwo_id.and_then(|id| dwarf.find_split(skeleton.unit_ref(&units.sections), id));
         let files = skeleton.line_program.as_ref().map_or(0, |program| program.header().file_names().len());
         Some(Self {
             skeleton: (units.sections.clone(), skeleton),
+            shapes: split.as_ref().map_or(own_shapes, |(_, unit)| shapes(&unit.abbreviations, &unit.header)),
             split,
             storage: dwarf.elf.storage,
             is_in_supplement: !Arc::ptr_eq(&units.sections, &dwarf.units.sections),

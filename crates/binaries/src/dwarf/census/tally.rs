@@ -128,7 +128,7 @@ struct Pass<'a, 's> {
 impl<'a, 's> Pass<'a, 's> {
     /// `None` at damage.
     fn walk(&mut self) -> Option<()> {
-        let mut walker = Walker::new(self.unit.entries(), None)?;
+        let mut walker = Walker::new(self.unit, None)?;
         // The entries around the current one that changed the owner, with their depth.
         let mut owners: Vec<(isize, Owner)> = Vec::new();
         while let Some(entry) = walker.next() {
@@ -267,7 +267,7 @@ impl<'a, 's> Pass<'a, 's> {
         for _ in 0..LONGEST_CHAIN {
             let (target, offset) = self.dwarf.follow(unit, reference)?;
             self.tally.located_origins.insert(id_of(target, offset)).then_some(())?;
-            let mut walker = Walker::new(target.entries(), Some(offset))?;
+            let mut walker = Walker::new(target, Some(offset))?;
             let entry = walker.next()?;
             (unit, reference) = (target, walker.read(&entry)?.origin?);
         }
