@@ -2,15 +2,16 @@
 
 mod branches;
 mod fields;
+mod lines;
 
 use std::io::{self, Write};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use perfread_profile::{FunctionKind, Profile, Role, SiteId, Trace, TraceFrame, TraceSample, Transforms};
-use smallvec::SmallVec;
 
 pub use fields::Field;
+use lines::{ADDRESS_WIDTH, Lines, RecentLines};
 
 use crate::pieces::PieceWriter;
 use crate::text::{printable, push, push_decimal, push_hex, push_spaces, push_zero_padded};
@@ -30,39 +31,14 @@ pub struct ScriptLayout {
     pub shows_innermost: Option<bool>,
 }
 
-/// The line of each frame of a site, innermost first. Most frames are printed by copying it.
-struct Lines {
-    /// The run-time address that they start with. Another process may have the site elsewhere.
-    address: u64,
-    texts: SmallVec<[Box<str>; 1]>,
-}
-
-impl Lines {
-    #[inline]
-    fn push_to(&self, out: &mut String, at: usize, address: u64) {
-        if address == self.address {
-            return out.push_str(&self.texts[at]);
-        }
-        out.push('\t');
-        push_hex(out, address, ADDRESS_WIDTH);
-        out.push_str(self.after_address(at));
-    }
-
-    fn after_address(&self, at: usize) -> &str {
-        &self.texts[at][1 + ADDRESS_WIDTH..]
-    }
-}
-
-/// The first is for the site itself, and the second for a recorded return address.
-type SiteText = [OnceLock<Lines>; 2];
-
 /// Writes samples as they come.
 pub struct Script {
     layout: ScriptLayout,
     fields: u32,
     transforms: Transforms,
     roles: Vec<Role>,
-    sites: Vec<SiteText>,
+    /// One for each thread.
+    recent: Vec<Mutex<Option<RecentLines>>>,
     writer: PieceWriter,
     /// How many samples have been written.
     pub written: u64,
@@ -70,8 +46,6 @@ pub struct Script {
 
 /// A frame of a site: the index counts from the innermost.
 type Step = (TraceFrame, usize);
-
-const ADDRESS_WIDTH: usize = 16;
 
 impl Script {
     /// A writer that has written nothing.
@@ -82,7 +56,7 @@ impl Script {
             fields,
             transforms,
             roles: Vec::new(),
-            sites: Vec::new(),
+            recent: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
             writer: PieceWriter::default(),
             written: 0,
         }
@@ -95,7 +69,6 @@ impl Script {
 
     /// Writes the next traces. `profile` names at least their sites.
     pub fn write(&mut self, out: &mut dyn Write, profile: &Profile, traces: &[Trace]) -> io::Result<()> {
-        self.sites.resize_with(profile.sites.len(), SiteText::default);
         if !self.transforms.are_empty() {
             self.transforms.extend_roles(profile, &mut self.roles);
         }
@@ -103,7 +76,10 @@ impl Script {
             traces.iter().flat_map(|trace| split(trace).map(move |samples| (trace, samples))).collect();
         let (mut writer, written) = (std::mem::take(&mut self.writer), AtomicU64::new(self.written));
         writer.write(out, &pieces, |text, (trace, samples)| {
-            written.fetch_add(self.push_samples(text, profile, trace, samples), Ordering::Relaxed);
+            let recent = &self.recent[rayon::current_thread_index().unwrap_or(0)];
+            let mut recent = recent.lock().unwrap_or_else(PoisonError::into_inner);
+            let count = self.push_samples(text, profile, (trace, samples), recent.get_or_insert_default());
+            written.fetch_add(count, Ordering::Relaxed);
         })?;
         (self.writer, self.written) = (writer, written.into_inner());
         Ok(())
@@ -121,19 +97,18 @@ impl Script {
         }
     }
 
-    fn line(&self, profile: &Profile, frame: &TraceFrame, depth: usize) -> Box<str> {
+    /// What follows the address in the line of a frame.
+    fn push_line(&self, text: &mut String, profile: &Profile, frame: &TraceFrame, depth: usize) {
         let (id, past) = (frame.site, u32::from(frame.is_past));
-        let (site, mut text) = (&profile[id], String::with_capacity(160));
-        text.push('\t');
-        push_hex(&mut text, frame.address, ADDRESS_WIDTH);
+        let site = &profile[id];
         if self.has(Field::Sym) {
             text.push(' ');
-            Self::push_symbol(&mut text, profile, id, depth, self.has(Field::Symoff).then_some(past));
+            Self::push_symbol(text, profile, id, depth, self.has(Field::Symoff).then_some(past));
         }
         if depth == 0 && (self.has(Field::Dso) || self.has(Field::Dsoff)) {
             text.extend([" (", &printable(&profile[site.module].path)]);
             if self.has(Field::Dsoff) {
-                push(&mut text, format_args!("+{:#x}", site.offset.wrapping_add(past.into())));
+                push(text, format_args!("+{:#x}", site.offset.wrapping_add(past.into())));
             }
             text.push(')');
         }
@@ -141,18 +116,16 @@ impl Script {
             let path = &profile[line.file].path;
             let name =
                 if self.layout.full_paths { path } else { path.rsplit('/').next().unwrap_or_default() };
-            push(&mut text, format_args!("\n  {}:{}", printable(name), line.number));
+            push(text, format_args!("\n  {}:{}", printable(name), line.number));
         }
-        (text + if depth > 0 { " (inlined)\n" } else { "\n" }).into()
+        text.push_str(if depth > 0 { " (inlined)\n" } else { "\n" });
     }
 
     #[inline]
-    fn lines(&self, profile: &Profile, frame: &TraceFrame) -> &Lines {
-        self.sites[frame.site.index()][usize::from(frame.is_past)].get_or_init(|| {
-            let depths = (0..profile.frames_of(frame.site).len()).rev();
-            Lines {
-                address: frame.address,
-                texts: depths.map(|depth| self.line(profile, frame, depth)).collect(),
+    fn lines<'r>(&self, recent: &'r mut RecentLines, profile: &Profile, frame: &TraceFrame) -> &'r Lines {
+        recent.get(frame, |lines| {
+            for depth in (0..profile.frames_of(frame.site).len()).rev() {
+                lines.add(|text| self.push_line(text, profile, frame, depth));
             }
         })
     }
@@ -178,8 +151,8 @@ impl Script {
         &self,
         out: &mut String,
         profile: &Profile,
-        trace: &Trace,
-        samples: &[TraceSample],
+        (trace, samples): (&Trace, &[TraceSample]),
+        recent: &mut RecentLines,
     ) -> u64 {
         let event_width = profile.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
         let mut count = 0;
@@ -196,14 +169,13 @@ impl Script {
             match (shows_stack, &steps) {
                 (true, Some(steps)) => steps
                     .iter()
-                    .for_each(|(frame, at)| self.lines(profile, frame).push_to(out, *at, frame.address)),
+                    .for_each(|(frame, at)| self.lines(recent, profile, frame).push(out, *at, frame.address)),
                 (true, None) => {
                     // perf prints the chain as it was recorded, without a sampled address that is not in it.
                     for frame in
                         &frames[usize::from(profile[frames[0].site].is_detached && frames.len() > 1)..]
                     {
-                        let lines = self.lines(profile, frame);
-                        (0..lines.texts.len()).for_each(|at| lines.push_to(out, at, frame.address));
+                        self.lines(recent, profile, frame).push_all(out, frame.address);
                     }
                 }
                 (false, _) if self.has(Field::Ip) => {
@@ -224,7 +196,9 @@ impl Script {
                     if let Some((frame, at)) = steps.as_ref().map_or(Some(host(&frames[0])), left) {
                         out.push(' ');
                         push_hex(out, frame.address, ADDRESS_WIDTH);
-                        out.push_str(self.lines(profile, &frame).after_address(at).trim_end_matches('\n'));
+                        out.push_str(
+                            self.lines(recent, profile, &frame).after_address(at).trim_end_matches('\n'),
+                        );
                     }
                 }
                 (false, _) => {}
