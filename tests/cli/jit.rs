@@ -128,6 +128,16 @@ fn a_jitdump_names_a_reused_address_by_time_and_beats_the_perf_map() {
 }
 
 #[test]
+fn a_jitdump_that_another_cpu_mapped_times_the_samples_written_before_it() {
+    let mut runtime = Runtime::start();
+    runtime.sample(20, 4, 1);
+    runtime.sample(40, 4, 2);
+    let dump = runtime.dump().load(10, "early", CODE, 0x40).load(30, "late", CODE, 0x40);
+    runtime.map_dump(&dump.into_bytes());
+    assert_eq!(runtime.scene.profile_without_symfs().functions(""), [("early", 1), ("late", 2)]);
+}
+
+#[test]
 fn a_jitdump_that_was_cut_short_gives_its_whole_records() {
     let mut runtime = Runtime::start();
     let bytes = runtime.dump().load(10, "whole", CODE, 0x40).load(11, "cut", CODE + 0x100, 0x40).into_bytes();

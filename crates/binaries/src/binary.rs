@@ -233,9 +233,13 @@ impl<'s> Binary<'s> {
         self.symbol_table().unit_name(unit)
     }
 
-    /// Whether this holds the runtime of OCaml 5, which runs OCaml and C on different stacks.
-    pub fn is_ocaml5(&self) -> bool {
-        *self.is_ocaml5.get_or_init(|| self.symbol_table().defines("caml_runstack"))
+    /// Whether the code at `address` may be that of OCaml 5, which runs OCaml and C on different stacks.
+    pub fn may_switch_stacks(&self, address: u64) -> bool {
+        // Looking for its runtime reads all names, of which a large C++ or Rust library has many megabytes.
+        let is_foreign =
+            |symbol: Symbol| ["_Z", "_R"].iter().any(|start| symbol.names[0].text.starts_with(start));
+        !self.symbol_at(address).is_some_and(is_foreign)
+            && *self.is_ocaml5.get_or_init(|| self.symbol_table().defines("caml_runstack"))
     }
 
     /// Whether one of MLton's native code generators made it, with or without profiling.

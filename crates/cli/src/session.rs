@@ -19,7 +19,6 @@ use crate::flags::{Shared, usage};
 use crate::input::{self, Input};
 use crate::process::{start_threads, widen_pipes};
 
-const LARGE_RECORDING_BYTES: u64 = 16 << 20;
 const PROGRESS_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Session<'a> {
@@ -151,10 +150,6 @@ impl<'a> Session<'a> {
         query: &Query,
         needs: Needs,
     ) -> Result<(Profile, Findings)> {
-        if recording.progress().1 >= Some(LARGE_RECORDING_BYTES) && self.inputs.len() == 1 && needs.depth > 1
-        {
-            crate::heap::prepare();
-        }
         let needs = Needs { all_names: query.has_detailed_name(), ..needs };
         let load = |storage: &Storage, options: Options| perfread_load::load(recording, storage, options);
         self.with_options(query, needs, true, load).with_context(|| name.to_owned())

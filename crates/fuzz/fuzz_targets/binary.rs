@@ -36,7 +36,7 @@ fn addresses(bytes: &[u8]) -> Vec<u64> {
 
 fn ask(binary: &Binary, addresses: &[u64]) {
     binary.build_id();
-    binary.is_ocaml5();
+    binary.may_switch_stacks(0);
     binary.linker_can_fold();
     let mut workspace = Workspace::default();
     for &address in addresses {

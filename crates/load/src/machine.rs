@@ -54,7 +54,8 @@ pub(crate) struct Machine<'s> {
     pub kernel_in_header: WantedKernel,
     pub mapped_kernel: OnceLock<WantedKernel>,
     kernel: OnceLock<Kernel<'s>>,
-    pub kernel_is_claimed: AtomicBool,
+    /// The index of the kernel's module, if samples there are to come. perf lists the build ids of what was sampled.
+    pub expected_kernel: OnceLock<u32>,
 }
 
 impl<'s> Machine<'s> {
@@ -71,7 +72,7 @@ impl<'s> Machine<'s> {
             release: features.os_release.clone(),
             ..WantedKernel::default()
         };
-        let (mapped_kernel, kernel, kernel_is_claimed) = Default::default();
+        let (mapped_kernel, kernel, expected_kernel) = Default::default();
         Self {
             search,
             storage,
@@ -80,7 +81,7 @@ impl<'s> Machine<'s> {
             recorded: recording.written(),
             kernel_in_header,
             mapped_kernel,
-            kernel_is_claimed,
+            expected_kernel,
             kernel,
         }
     }
@@ -105,11 +106,6 @@ impl<'s> Machine<'s> {
 
     pub fn kernel(&self) -> &Kernel<'s> {
         self.kernel.get_or_init(|| self.search.find_kernel(self.storage, self.wanted_kernel()))
-    }
-
-    /// Whether samples in the kernel are to come. perf lists the build ids of what was sampled.
-    pub fn expects_kernel(&self) -> bool {
-        self.kernel_in_header.build_id.is_some() && self.mapped_kernel.get().is_some()
     }
 
     /// The kernel's symbols, if they have been read.

@@ -1,18 +1,18 @@
 //! Runs a worker on every thread. Each takes its turn at the tracker, then finishes its batch alone.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
 use perfread_binaries::Binary;
 use perfread_profile::Cut;
-use perfread_recording::{Envelope, Error, Sample};
+use perfread_recording::{ByteOrder, Error, Sample};
 use rayon::prelude::*;
 
 use crate::machine::{Kind, Machine};
 use crate::options::Options;
 use crate::supply::Supply;
-use crate::track::{Context, Job, Tracker};
+use crate::track::{Context, Job, Task, Tracker};
 use crate::walk::Walker;
 
 /// Enough for the records that a round marker releases at once, so that reading need not wait for them.
@@ -21,11 +21,15 @@ const OWNED_BYTES_AHEAD: usize = 24 << 20;
 /// Large records in a plain file are quick to frame, unlike compressed ones.
 const MAPPED_BYTES_AHEAD: usize = 4 << 20;
 
+/// About as many cache misses as a CPU can wait for at once.
+const UNWOUND_AT_ONCE: usize = 16;
+/// The bytes of a sample up to its first return addresses, unless it is deep in the kernel.
+const HEAD_WITH_REGISTERS: usize = 384;
+
 /// A sample that counts, with its stack in the walker unless its thread is hidden.
 pub(crate) struct Visit<'a> {
     pub job: &'a Job,
     pub context: &'a Context,
-    pub envelope: &'a Envelope,
     pub sample: &'a Sample<'a>,
     pub event: u16,
     pub period: u64,
@@ -45,6 +49,17 @@ pub(crate) struct Tally {
     pub cuts: HashMap<(Cut, u32), u64>,
 }
 
+impl Tally {
+    /// Counts the stack that was walked last.
+    #[inline]
+    fn count(&mut self, walker: &Walker) {
+        self.walked += 1;
+        if let (Some(cut), Some(last)) = (walker.cut, walker.frames.last()) {
+            *self.cuts.entry((cut, walker.sites().keys[last.site.index()].module)).or_default() += 1;
+        }
+    }
+}
+
 pub(crate) struct Worker<'m, 's, S> {
     pub walker: Walker<'m, 's>,
     pub sink: S,
@@ -53,71 +68,76 @@ pub(crate) struct Worker<'m, 's, S> {
 
 impl<S: Sink> Worker<'_, '_, S> {
     fn finish(&mut self, job: &Job, options: &Options) {
-        let header = job.batch.header();
+        let (batch, header) = (&job.batch, job.batch.header());
         let wants_event: Vec<_> =
             header.events.iter().map(|event| options.selection.wants_event(&event.name)).collect();
+        let counts = |task: &Task, sample: &Sample| {
+            wants_event[usize::from(task.event)]
+                && options.selection.counts_moment(sample.cpu, Some(sample.time))
+        };
+        // The walker notes the sites that it meets, and all of those get names.
+        let needs_walk =
+            |counts: bool, context: &Context| (counts && context.is_shown) || options.needs.all_names;
+        let unwinds =
+            header.order == ByteOrder::Little && header.events.iter().any(|event| self.walker.unwinds(event));
         self.walker.sites_mut().job = job.number;
-        let mut walked_record = None;
-        let all_names = options.needs.all_names;
-        for task in job.tasks.iter().filter(|task| all_names || wants_event[usize::from(task.event)]) {
-            let (context, envelope) =
-                (&job.contexts[task.context as usize], &job.batch.envelopes()[task.record as usize]);
-            job.batch.prefetch(task.record as usize + 2, if options.needs.depth > 1 { 640 } else { 64 });
-            let Some(sample) = &job.batch.sample(task.record as usize) else {
-                self.tally.malformed += 1;
-                continue;
-            };
-            let counts = wants_event[usize::from(task.event)]
-                && options.selection.counts_moment(sample.cpu, Some(envelope.time));
-            if all_names && !(counts && context.is_shown) && walked_record != Some(task.record) {
-                // The walker notes the sites that it meets, and all of those get names.
-                self.walker.walk(sample, context, header.order);
-            }
-            if !counts {
-                continue;
-            }
-            if context.is_shown && walked_record.replace(task.record) != Some(task.record) {
-                self.walker.walk(sample, context, header.order);
-                if all_names {
-                    self.walker.keep(options.needs.depth.max(1));
+        let (mut upcoming, mut walked_record) = (Vec::new(), None);
+        let prefetch = |record: usize| batch.prefetch(record, if unwinds { HEAD_WITH_REGISTERS } else { 64 });
+        (0..UNWOUND_AT_ONCE).for_each(prefetch);
+        for tasks in job.tasks.chunks(UNWOUND_AT_ONCE) {
+            if unwinds {
+                upcoming.clear();
+                for task in tasks.chunk_by(|a, b| a.record == b.record).map(|members| &members[0]) {
+                    let context = &job.contexts[task.context as usize];
+                    let mut samples = batch.samples(task.record as usize);
+                    while let Some(sample) = samples.advance() {
+                        let walked = sample.filter(|it| needs_walk(counts(task, it), context));
+                        upcoming.extend(walked.and_then(|sample| self.walker.start(sample, context)));
+                    }
                 }
-                self.tally.walked += 1;
-                if let (Some(cut), Some(last)) = (self.walker.cut, self.walker.frames.last()) {
-                    *self
-                        .tally
-                        .cuts
-                        .entry((cut, self.walker.sites().keys[last.site.index()].module))
-                        .or_default() += 1;
+                self.walker.look_ahead(&upcoming);
+            }
+            for task in tasks {
+                prefetch(task.record as usize + UNWOUND_AT_ONCE);
+                let context = &job.contexts[task.context as usize];
+                let mut samples = batch.samples(task.record as usize);
+                while let Some(sample) = samples.advance() {
+                    let Some(sample) = sample else {
+                        self.tally.malformed += u64::from(wants_event[usize::from(task.event)]);
+                        continue;
+                    };
+                    let counts = counts(task, sample);
+                    // The members of a group share a stack.
+                    let is_walked = task.growth.is_some() && walked_record == Some(task.record);
+                    if !is_walked && needs_walk(counts, context) {
+                        self.walker.walk(sample, context, header.order);
+                        if counts && context.is_shown {
+                            walked_record = Some(task.record);
+                            self.tally.count(&self.walker);
+                        }
+                    }
+                    if counts {
+                        let period = task.growth.map_or(sample.period, u64::from);
+                        let visit = Visit { job, context, sample, event: task.event, period };
+                        self.sink.add(visit, &mut self.walker, options);
+                    }
                 }
             }
-            let visit = Visit {
-                job,
-                context,
-                envelope,
-                sample,
-                event: task.event,
-                period: task.growth.map_or(sample.period, u64::from),
-            };
-            self.sink.add(visit, &mut self.walker, options);
         }
     }
 
     /// Starts on what naming will need and threads cannot share, while the others have samples to work on.
     fn read_ahead(&mut self, options: &Options) {
         let sites = self.walker.sites_mut();
-        let (machine, mut modules) = (sites.machine, std::mem::take(&mut sites.new_modules));
-        let claim = |is_claimed: &AtomicBool| !is_claimed.swap(true, Ordering::Relaxed);
-        let needs_kernel =
-            machine.expects_kernel() || modules.iter().any(|module| module.kind == Kind::Kernel);
-        let reads_kernel = needs_kernel && claim(&machine.kernel_is_claimed);
-        modules.retain(|module| options.needs.inlines && claim(&module.is_claimed));
-        if reads_kernel || !modules.is_empty() {
-            let read_dwarf = |module: Arc<_>| _ = machine.binary(&module).and_then(Binary::dwarf);
-            rayon::join(
-                || modules.into_par_iter().with_max_len(1).for_each(read_dwarf),
-                || _ = reads_kernel.then(|| machine.kernel()),
-            );
-        }
+        let machine = sites.machine;
+        machine.expected_kernel.get().inspect(|&&kernel| _ = sites.meet(kernel));
+        let mut modules = std::mem::take(&mut sites.new_modules);
+        modules.retain(|module| !module.is_claimed.swap(true, Ordering::Relaxed));
+        modules.into_par_iter().with_max_len(1).for_each(|module| match module.kind {
+            Kind::Kernel => _ = machine.kernel(),
+            _ if options.needs.inlines => _ = machine.binary(&module).and_then(Binary::dwarf),
+            _ => {}
+        });
     }
 }
 
@@ -130,7 +150,7 @@ pub(crate) struct Crew<'m, 's, S> {
 impl<'m, 's, S: Sink> Crew<'m, 's, S> {
     pub fn new(tracker: Tracker<'m, 's>, machine: &'m Machine<'s>, options: Options<'m>) -> Self {
         let worker = |_| Worker {
-            walker: Walker::new(machine, options.needs.examined()),
+            walker: Walker::new(machine, options.needs),
             sink: S::default(),
             tally: Tally::default(),
         };

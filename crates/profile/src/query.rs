@@ -188,6 +188,11 @@ pub struct Query {
 }
 
 impl Query {
+    /// Whether frames make rows. Trees and flame graphs have no such keys.
+    pub(crate) fn has_table(&self) -> bool {
+        self.keys.iter().any(|key| key.is_of_frames())
+    }
+
     /// Whether `function` has the Self of its code where that is inlined.
     pub(crate) fn keeps_self(&self, function: &Function) -> bool {
         self.self_to_inlined.unwrap_or(function.is_sml)

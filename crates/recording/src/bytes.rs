@@ -20,7 +20,7 @@ macro_rules! integers {
             /// The integer at `offset`, if `bytes` reaches that far.
             #[inline(always)]
             pub fn $int(self, bytes: &[u8], offset: usize) -> Option<$int> {
-                let raw = *bytes.get(offset..)?.first_chunk()?;
+                let raw = *bytes.get(offset..offset.wrapping_add(size_of::<$int>()))?.first_chunk()?;
                 Some(match self {
                     Self::Little => $int::from_le_bytes(raw),
                     Self::Big => $int::from_be_bytes(raw),

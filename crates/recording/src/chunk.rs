@@ -46,15 +46,20 @@ pub(crate) struct Lease {
 
 impl Drop for Lease {
     /// Gives consumed pages back, so that memory does not grow with the file.
-    #[allow(unsafe_code)]
     fn drop(&mut self) {
+        self.give_back(&self.range);
+    }
+}
+
+impl Lease {
+    #[allow(unsafe_code)]
+    fn give_back(&self, range: &Range<usize>) {
         if let Contents::Mapped(map) = &*self.contents {
             // A record that straddles two windows may have mapped the earlier one again.
-            let start = self.range.start - self.range.start % MAPPED_WINDOW;
+            let start = range.start - range.start % MAPPED_WINDOW;
             // SAFETY: the map is read-only and backed by a file, so a later read finds the same bytes.
-            let _ = unsafe {
-                map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, self.range.end - start)
-            };
+            let _ =
+                unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, range.end - start) };
         }
     }
 }
@@ -71,6 +76,18 @@ impl Chunk {
         match self {
             Self::Window { lease, range } => &lease.contents.bytes()[range.clone()],
             Self::Owned(bytes) => bytes,
+        }
+    }
+
+    /// The memory that it takes which no file backs.
+    pub fn owned_size(&self) -> usize {
+        if let Self::Owned(bytes) = self { bytes.len() } else { 0 }
+    }
+
+    /// Gives its pages back until they are read again.
+    pub fn set_aside(&self) {
+        if let Self::Window { lease, range } = self {
+            lease.give_back(range);
         }
     }
 }

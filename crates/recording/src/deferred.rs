@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::batch::{BatchBuilder, Chunks};
+use crate::batch::BatchBuilder;
 use crate::envelope::Envelope;
 use crate::header::Header;
-use crate::sample::Sample;
+use crate::held::Chunks;
+use crate::runs::Samples;
 
-const CALLCHAIN_DEFERRED: u16 = 22;
+const CALLCHAIN_DEFERRED: u8 = 22;
 
 /// Samples that wait for their user chain, by its cookie, which no other kernel entry shares.
 #[derive(Default)]
@@ -19,7 +20,7 @@ impl Waiting {
     /// Puts `record` in the batch unless it must wait, followed by the samples that waited for it.
     pub fn pass(&mut self, record: Envelope, header: &Header, held: &Chunks, batch: &mut BatchBuilder) {
         if record.kind == CALLCHAIN_DEFERRED {
-            let cookie = header.order.u64(held.body(&record), 0);
+            let cookie = header.order.u64(record.body(held.bytes_of(&record)), 0);
             let chain = batch.push(record);
             for sample in cookie.and_then(|cookie| self.by_cookie.remove(&cookie)).unwrap_or_default() {
                 let sample = batch.push(sample);
@@ -27,8 +28,8 @@ impl Waiting {
             }
         } else if header.events[usize::from(record.event)].defers_user_chains()
             && record.is_sample()
-            && let Some(cookie) =
-                Sample::parse(held.body(&record), None, &record, header).and_then(|s| s.cookie)
+            && let Some(Some(sample)) = Samples::new(&record, held.bytes_of(&record), None, header).advance()
+            && let Some(cookie) = sample.cookie
         {
             self.by_cookie.entry(cookie).or_default().push(record);
         } else {

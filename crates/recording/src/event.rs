@@ -6,6 +6,7 @@
 use linux_perf_data::linux_perf_event_reader::{AttrFlags, BranchSampleFormat, ReadFormat, SampleFormat};
 
 use crate::bytes::ByteOrder;
+use crate::layout::Layout;
 
 /// The position of an event in [`Header::events`](crate::Header::events).
 pub type EventIndex = u16;
@@ -46,6 +47,7 @@ pub struct Event {
     pub(crate) read_format: ReadFormat,
     pub(crate) branch_format: BranchSampleFormat,
     pub(crate) interrupt_registers: u64,
+    pub(crate) layout: Layout,
 }
 
 impl Event {
@@ -55,14 +57,17 @@ impl Event {
             return None;
         }
         let word = |offset| order.u64(attribute, offset).unwrap_or(0);
+        let fields = SampleFormat::from_bits_retain(word(24));
+        let flags = AttrFlags::from_bits_retain(order.bit_fields(word(40)));
         let mut event = Self {
             name: String::new(),
             kind: order.u32(attribute, 0)?,
             config: word(8),
             period_or_frequency: word(16),
-            fields: SampleFormat::from_bits_retain(word(24)),
+            fields,
             read_format: ReadFormat::from_bits_retain(word(32)),
-            flags: AttrFlags::from_bits_retain(order.bit_fields(word(40))),
+            flags,
+            layout: Layout::new(fields, flags),
             branch_format: BranchSampleFormat::from_bits_retain(word(72)),
             user_registers: word(80),
             user_stack_size: order.u32(attribute, 88).unwrap_or(0),

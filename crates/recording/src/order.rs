@@ -1,33 +1,31 @@
 //! Puts the records of all CPUs and streams in time order, holding back as few as possible.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use linux_perf_data::UserRecordType;
 use linux_perf_data::linux_perf_event_reader::RecordType;
 
-use crate::batch::{Batch, BatchBuilder, Chunks};
+use crate::batch::{Batch, BatchBuilder};
 use crate::deferred::Waiting;
-use crate::envelope::{Envelope, Layout, Unreadable};
+use crate::envelope::Envelope;
 use crate::error::{Damage, Error};
 use crate::event::Event;
 use crate::header::Header;
-use crate::record::record_type_name;
+use crate::intake::{FIRST_USER_TYPE, Intake};
+use crate::runs::{self, Changes};
 use crate::statistics::Statistics;
-use crate::stream::{Framed, Step, Stream};
+use crate::stream::{Step, Stream};
 
 /// With this much held and no round marker seen, a file is read ahead to learn what may be released.
 const LOOK_AHEAD_AFTER_BYTES: usize = 48 << 20;
 /// With this much held in memory that no file backs, the older half goes out, in order or not.
 const MOST_OWNED_BYTES: usize = 2 << 30;
-/// Above this many held records, sorting waits for enough new ones to pay for it.
-const CHEAP_TO_SORT: usize = 1 << 16;
+/// Above this many held records, a release waits for enough new ones to pay for looking at all.
+const CHEAP_TO_PASS_OVER: usize = 1 << 16;
 /// Each may stay in memory to the end. This is thirty times what a very busy JIT compiler makes.
 const MOST_MAPPINGS: u64 = 30_000_000;
-const SMALLEST_SAMPLE: usize = 40;
-const USUALLY_HELD: usize = 1 << 19;
-const FIRST_USER_TYPE: u32 = 64;
+/// Pages are mapped a second time if holding them would take more than one part in this many of the file.
+const MOST_HELD_SHARE: u64 = 4;
 
 /// How a stream knows that no earlier record will come.
 enum Horizon {
@@ -50,20 +48,14 @@ struct Source {
 
 /// An open recording.
 pub struct Recording {
-    header: Arc<Header>,
-    layouts: Vec<Layout>,
     written: SystemTime,
     sources: Vec<Source>,
-    chunks: Chunks,
-    /// Sorted up to `sorted`; the rest is in file order.
-    held: Vec<Envelope>,
-    sorted: usize,
+    intake: Intake,
+    /// How many held records the last release left.
+    passed_over: usize,
     released_until: u64,
     has_begun: bool,
-    ready: VecDeque<Envelope>,
     waiting: Waiting,
-    samples: u64,
-    statistics: Statistics,
     most_mappings: u64,
 }
 
@@ -76,39 +68,36 @@ impl Recording {
     ) -> Result<Self, Error> {
         let source = |stream| Source { stream, horizon: Horizon::Unknown, steps: 0, latest: 0, floor: 0 };
         let mut recording = Self {
-            layouts: header.events.iter().map(Layout::of).collect(),
-            header: Arc::new(header),
             written,
             sources: streams.into_iter().map(source).collect(),
-            chunks: Chunks::default(),
-            held: Vec::new(),
-            sorted: 0,
+            intake: Intake::new(header, Statistics { damage, ..Statistics::default() }),
+            passed_over: 0,
             released_until: 0,
             has_begun: false,
-            ready: VecDeque::new(),
             waiting: Waiting::default(),
-            samples: 0,
-            statistics: Statistics { damage, ..Statistics::default() },
             most_mappings: MOST_MAPPINGS,
         };
-        // Growing would copy this again and again while nothing else can start. Room that is not used costs nothing.
-        let records = (recording.progress().1.unwrap_or(0) as usize / SMALLEST_SAMPLE).min(USUALLY_HELD);
-        recording.held.reserve_exact(records);
         // A pipe describes its events in records, which come before the first sample.
-        while recording.header.data.is_none()
-            && recording.samples == 0
-            && recording.chunks.owned_bytes() <= MOST_OWNED_BYTES
+        while recording.intake.header.data.is_none()
+            && recording.intake.samples == 0
+            && recording.intake.chunks.owned_bytes() <= MOST_OWNED_BYTES
             && recording.advance()?
         {}
-        if recording.layouts.is_empty() {
+        if recording.intake.header.events.is_empty() {
             return Err(Error::Header("it ends before any event is described"));
         }
         Ok(recording)
     }
 
+    /// Lets samples come in runs from now on. They then keep their order with respect to the records that concern
+    /// their process, but not to other samples.
+    pub fn allow_runs(&mut self) {
+        self.intake.allows_runs = true;
+    }
+
     /// The header as far as it is known. A pipe can add to it later.
     pub fn header(&self) -> &Arc<Header> {
-        &self.header
+        &self.intake.header
     }
 
     /// When the file was last written; for a pipe, when reading began.
@@ -124,8 +113,10 @@ impl Recording {
 
     /// What has been met so far.
     pub fn statistics(&self) -> Statistics {
-        let mut statistics = self.statistics.clone();
-        statistics.records.extend((self.samples > 0).then_some((RecordType::SAMPLE.0, self.samples)));
+        let mut statistics = self.intake.statistics.clone();
+        statistics
+            .records
+            .extend((self.intake.samples > 0).then_some((RecordType::SAMPLE.0, self.intake.samples)));
         statistics
     }
 
@@ -133,45 +124,53 @@ impl Recording {
     pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
         let mut batch = BatchBuilder::default();
         while !batch.is_full() {
-            if self.ready.is_empty() {
+            if self.intake.ready.is_empty() {
                 // What was mapped before recording began need not wait for two rounds to be read.
                 if batch.has_records() && !std::mem::replace(&mut self.has_begun, true) {
                     break;
                 } else if !self.advance()? {
                     self.waiting.give_up(&mut batch);
-                    (self.held, self.ready) = Default::default();
+                    (self.intake.held, self.intake.ready) = Default::default();
                     break;
                 }
-            } else if self.header.events.iter().any(Event::defers_user_chains) {
-                while let Some(record) = self.ready.pop_front_if(|_| !batch.is_full()) {
-                    self.waiting.pass(record, &self.header, &self.chunks, &mut batch);
-                }
             } else {
-                let count = batch.fill(self.ready.as_slices().0);
-                self.ready.drain(..count);
+                let has_deferred = self.intake.header.events.iter().any(Event::defers_user_chains);
+                while let Some(record) = self.intake.ready.pop_front_if(|_| !batch.is_full()) {
+                    match has_deferred {
+                        true => {
+                            self.waiting.pass(record, &self.intake.header, &self.intake.chunks, &mut batch)
+                        }
+                        false => _ = batch.push(record),
+                    }
+                }
             }
         }
-        Ok(batch.finish(&self.header, &mut self.chunks))
+        Ok(batch.finish(&self.intake.header, &mut self.intake.chunks))
     }
 
     /// Takes one step in the stream that is furthest behind. Gives `false` when all have ended.
     fn advance(&mut self) -> Result<bool, Error> {
         let unfinished = (0..self.sources.len()).filter(|&index| self.sources[index].floor != u64::MAX);
         let Some(index) = unfinished.min_by_key(|&index| self.sources[index].floor) else { return Ok(false) };
-        if self.chunks.bytes() > LOOK_AHEAD_AFTER_BYTES
+        if self.intake.chunks.bytes() > LOOK_AHEAD_AFTER_BYTES
             && matches!(self.sources[index].horizon, Horizon::Unknown)
         {
             self.sources[index].horizon = self.look_ahead(&self.sources[index])?;
         }
 
-        let step = self.frame(index)?;
+        let step = self.sources[index].stream.step(&mut |chunk, record| self.intake.add(chunk, record))?;
+        let most_held = self.progress().1.map_or(u64::MAX, |size| size / MOST_HELD_SHARE);
+        if step == Step::Continued && self.intake.chunks.bytes() as u64 > most_held {
+            self.intake.chunks.set_latest_aside();
+        }
         let source = &mut self.sources[index];
         source.steps += 1;
+        source.latest = source.latest.max(self.intake.flush());
         match (step, &mut source.horizon) {
             (Step::Finished, _) => {
                 source.floor = u64::MAX;
                 // A cut or unfinished file is already known to end in the middle of a record.
-                let known = &mut self.statistics.damage;
+                let known = &mut self.intake.statistics.damage;
                 known.extend(
                     source.stream.damage.take().filter(|new| known.is_empty() || *new != Damage::CutShort),
                 );
@@ -183,44 +182,12 @@ impl Recording {
             (Step::RoundEnded, horizon) => *horizon = Horizon::Rounds { latest_at_marker: source.latest },
             (Step::Continued, _) => {}
         }
-        if self.statistics.mappings() > self.most_mappings {
-            self.statistics.damage.push(Damage::TooManyMappings(self.most_mappings));
+        if self.intake.statistics.mappings() > self.most_mappings {
+            self.intake.statistics.damage.push(Damage::TooManyMappings(self.most_mappings));
             self.sources.iter_mut().for_each(|source| source.floor = u64::MAX);
         }
         self.release();
         Ok(true)
-    }
-
-    fn frame(&mut self, index: usize) -> Result<Step, Error> {
-        let Self { header, layouts, chunks, held, ready, samples, statistics, .. } = self;
-        let Source { stream, latest, .. } = &mut self.sources[index];
-        let mut untimed = Vec::new();
-        let step = stream.step(&mut |chunk, record| {
-            if record.kind == RecordType::SAMPLE.0 {
-                *samples += 1;
-            } else {
-                *statistics.records.entry(record.kind).or_default() += 1;
-            }
-            if record.kind >= FIRST_USER_TYPE {
-                return read_user_record(record, header, layouts, statistics);
-            }
-            match Envelope::read(record, header, layouts) {
-                Ok(envelope) => {
-                    let envelope = Envelope { chunk: chunks.hold(chunk), ..envelope };
-                    *latest = envelope.time.max(*latest);
-                    // Mappings without times can only be placed among the samples by their order in the file.
-                    let has_time =
-                        envelope.time != 0 && layouts[usize::from(envelope.event)].times_every_record();
-                    if has_time { &mut *held } else { &mut untimed }.push(envelope);
-                }
-                Err(Unreadable::UnknownEvent) => statistics.unattributed += 1,
-                Err(Unreadable::TooShort) => {
-                    statistics.malformed += u64::from(record_type_name(record.kind).is_some());
-                }
-            }
-        });
-        ready.extend(&untimed);
-        Ok(step?)
     }
 
     /// Reads a stream a second time to find the earliest time of each step, unless it has markers after all.
@@ -232,8 +199,7 @@ impl Recording {
             let mut earliest = u64::MAX - 1;
             let step = stream.step(&mut |_, record| {
                 if record.kind < FIRST_USER_TYPE
-                    && let Ok(Envelope { time: time @ 1.., .. }) =
-                        Envelope::read(record, &self.header, &self.layouts)
+                    && let Ok(Envelope { time: time @ 1.., .. }) = Envelope::read(record, &self.intake.header)
                 {
                     earliest = earliest.min(time);
                 }
@@ -254,40 +220,42 @@ impl Recording {
     }
 
     fn release(&mut self) {
-        let floor = self.sources.iter().map(|source| source.floor).min().unwrap_or(u64::MAX);
-        let overflows = self.chunks.owned_bytes() > MOST_OWNED_BYTES;
-        let worth_sorting = self.sorted < CHEAP_TO_SORT || self.held.len() - self.sorted > self.sorted / 4;
-        if !(floor == u64::MAX || overflows || (floor > self.released_until && worth_sorting)) {
+        let mut floor = self.sources.iter().map(|source| source.floor).min().unwrap_or(u64::MAX);
+        let is_worth_it = self.passed_over < CHEAP_TO_PASS_OVER
+            || self.intake.held.len() - self.passed_over > self.passed_over / 4;
+        if self.intake.chunks.owned_bytes() > MOST_OWNED_BYTES && !self.intake.held.is_empty() {
+            let mut times: Vec<_> = self.intake.held.iter().map(|record| record.time).collect();
+            floor = floor.max(*times.select_nth_unstable(self.intake.held.len() / 2).1);
+        } else if floor != u64::MAX && !(floor > self.released_until && is_worth_it) {
             return;
         }
-        let earliest_new =
-            self.held[self.sorted..].iter().map(|record| record.time).min().unwrap_or(u64::MAX);
-        let settled = self.held[..self.sorted].partition_point(|record| record.time <= earliest_new);
-        // Each CPU's records are a sorted run, which a stable sort merges. Equal times keep file order.
-        self.held[settled..].sort_by_key(|record| record.time);
-        self.statistics.out_of_order +=
-            self.held.partition_point(|record| record.time < self.released_until) as u64;
-        let due = self.held.partition_point(|record| record.time <= floor);
-        let count = if overflows { due.max(self.held.len().div_ceil(2)) } else { due };
-        self.released_until = self.held[..count].last().map_or(0, |last| last.time).max(self.released_until);
-        self.ready.reserve_exact(count);
-        self.ready.extend(&self.held[..count]);
-        self.held.drain(..count);
-        self.sorted = self.held.len();
-    }
-}
+        let Intake { header, chunks, held, ready, statistics, has_jitdump, .. } = &mut self.intake;
+        let released_until = &mut self.released_until;
+        let are_due = held.iter().filter(|record| record.time <= floor);
+        let changes = (!*has_jitdump).then(|| Changes::new(are_due.clone(), *released_until));
+        let first = ready.len();
+        ready.reserve_exact(are_due.count());
+        let mut release = |record: &Envelope| {
+            let is_whole = || {
+                let is_interrupted = changes.as_ref().is_none_or(|changes| changes.interrupt(record));
+                record.last_time() <= floor && !record.is_remainder && !is_interrupted
+            };
+            if record.count == 1 || is_whole() {
+                ready.push_back(*record);
+                return None;
+            }
+            let limits = (changes.as_ref(), floor);
+            runs::split(*record, chunks.bytes_of(record), header, limits, |piece| ready.push_back(piece))
+        };
+        held.retain_mut(|record| record.time > floor || release(record).map(|rest| *record = rest).is_some());
+        self.passed_over = held.len();
 
-fn read_user_record(
-    record: Framed,
-    header: &mut Arc<Header>,
-    layouts: &mut Vec<Layout>,
-    statistics: &mut Statistics,
-) {
-    let kind = UserRecordType::try_from(RecordType(record.kind));
-    if let Some(kind) = kind.filter(|&kind| Header::is_described_by(kind)) {
-        let header = Arc::make_mut(header);
-        statistics.malformed += u64::from(header.read_record(kind, record.misc, record.body).is_none());
-        layouts.extend(header.events[layouts.len()..].iter().map(Layout::of));
+        // Each CPU's records are in order, and a stable sort merges them. Equal times keep file order.
+        let due = &mut ready.make_contiguous()[first..];
+        due.sort_by_key(|record| record.time);
+        let late = due.iter().take_while(|record| record.time < *released_until);
+        statistics.out_of_order += late.map(|record| u64::from(record.count)).sum::<u64>();
+        *released_until = due.iter().map(Envelope::last_time).fold(*released_until, u64::max);
     }
 }
 

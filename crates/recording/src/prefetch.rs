@@ -6,6 +6,9 @@ const CACHE_LINE: usize = 64;
 /// for in a way that evicts no tables.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8], start: usize, length: usize) {
+    if length == 1 {
+        return bytes.get(start).into_iter().for_each(prefetch_line);
+    }
     let from = bytes.get(start..).unwrap_or_default();
     from[..length.min(from.len())].iter().step_by(CACHE_LINE).for_each(prefetch_line);
 }

@@ -98,7 +98,7 @@ pub enum Record<'a> {
 
 impl<'a> Record<'a> {
     pub(crate) fn parse(bytes: &'a [u8], envelope: &Envelope, order: ByteOrder) -> Option<Self> {
-        let (kind, misc) = (RecordType(envelope.kind.into()), envelope.misc);
+        let (kind, misc) = (envelope.record_type(), envelope.misc);
         let mut body = Cursor::new(bytes, order);
         Some(match kind {
             RecordType::LOST_SAMPLES => {
@@ -137,7 +137,6 @@ impl<'a> Record<'a> {
         match record {
             EventRecord::Mmap(map) => Self::Map(Mapping {
                 pid: map.pid,
-
                 mode: map.cpu_mode,
                 start: map.address,
                 length: map.length,
@@ -155,7 +154,6 @@ impl<'a> Record<'a> {
                 };
                 Self::Map(Mapping {
                     pid: map.pid,
-
                     mode: map.cpu_mode,
                     start: map.address,
                     length: map.length,

@@ -7,15 +7,22 @@ use linux_perf_data::linux_perf_event_reader::{
     BranchSampleFormat, CpuMode, ReadFormat, SampleFormat as Field, constants,
 };
 
-use crate::bytes::{Cursor, Words};
-use crate::envelope::Envelope;
+use crate::bytes::{ByteOrder, Cursor, Words};
+use crate::envelope::time_or_zero;
 use crate::event::Event;
-use crate::header::Header;
+use crate::stream::Framed;
 
 const CONTEXT_USER_DEFERRED: u64 = -640_i64 as u64;
 const READ_LOST: u64 = 1 << 4;
 const BRANCH_COUNTERS: u64 = 1 << 19;
 const REGISTERS_ABI_64: u64 = 2;
+/// The fields that a sample is malformed without, apart from its first words.
+const OF_VARYING_SIZE: Field = Field::READ
+    .union(Field::CALLCHAIN)
+    .union(Field::RAW)
+    .union(Field::BRANCH_STACK)
+    .union(Field::REGS_USER)
+    .union(Field::STACK_USER);
 
 /// One sample, borrowed from its record.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +31,8 @@ pub struct Sample<'a> {
     pub event: &'a Event,
     /// The privilege level of `ip`.
     pub mode: CpuMode,
+    /// Nanoseconds, or 0 where it has no time.
+    pub time: u64,
     /// The sampled instruction.
     pub ip: u64,
     /// The data address, for events that have one.
@@ -111,69 +120,85 @@ impl<'a> Branches<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// `deferred` is the record with its user chain. Inlining spares a copy of the large result.
+    /// A sample of `event` that has yet to be read. `deferred` is the record with its user chain.
     #[inline(always)]
-    pub(crate) fn parse(
-        body: &'a [u8],
-        deferred: Option<&'a [u8]>,
-        envelope: &Envelope,
-        header: &'a Header,
-    ) -> Option<Self> {
-        let event = &header.events[usize::from(envelope.event)];
-        let has = |field| event.fields.contains(field);
-        let mut body = Cursor::new(body, header.order);
-        let word = |body: &mut Cursor, field, absent| if has(field) { body.u64() } else { Some(absent) };
-
-        skip(&mut body, event, Field::IDENTIFIER)?;
-        let ip = word(&mut body, Field::IP, 0)?;
-        skip(&mut body, event, Field::TID | Field::TIME)?;
-        let data_address = word(&mut body, Field::ADDR, 0)?;
-        skip(&mut body, event, Field::ID | Field::STREAM_ID)?;
-        let cpu = if has(Field::CPU) { header.order.u32(body.take(8)?, 0) } else { None };
-        let period = word(&mut body, Field::PERIOD, event.period_or_frequency)?;
-        let counters = if has(Field::READ) { read_counters(&mut body, event)? } else { Words::default() };
-
-        let depth = word(&mut body, Field::CALLCHAIN, 0)?;
-        let mut chain = body.words(depth)?;
-        let mut cookie = None;
-        if chain.len() >= 2 && chain.get(chain.len() - 2) == Some(CONTEXT_USER_DEFERRED) {
-            cookie = chain.get(chain.len() - 1);
-            chain = chain.take(chain.len() - 1);
-        }
-        if has(Field::RAW) {
-            let size = body.u32()?;
-            body.take(size as usize)?;
-        }
-        let branches =
-            if has(Field::BRANCH_STACK) { read_branches(&mut body, event)? } else { Branches::default() };
-
-        let mut registers = None;
-        if let abi @ 1.. = word(&mut body, Field::REGS_USER, 0)? {
-            let (mask, is_64_bit) = (event.user_registers, abi & REGISTERS_ABI_64 != 0);
-            registers =
-                Some(UserRegisters { is_64_bit, mask, values: body.words(mask.count_ones().into())? });
-        }
-        let mut stack = &[][..];
-        if let size @ 1.. = word(&mut body, Field::STACK_USER, 0)? {
-            stack = body.take(usize::try_from(size).ok()?)?.get(..usize::try_from(body.u64()?).ok()?)?;
-        }
-
-        Some(Self {
+    pub(crate) fn blank(event: &'a Event, deferred: Option<&'a [u8]>, order: ByteOrder) -> Self {
+        let (time, ip, data_address, cpu, branches, registers, stack, cookie, counters, chain) =
+            Default::default();
+        Self {
             event,
-            mode: CpuMode::from_misc(envelope.misc),
+            mode: CpuMode::Unknown,
+            time,
             ip,
             data_address,
             cpu,
-            period,
+            period: event.period_or_frequency,
             branches,
             registers,
             stack,
             cookie,
             counters,
             chain,
-            deferred_chain: deferred.and_then(|record| read_user_chain(record, header)).unwrap_or_default(),
-            rest: body,
-        })
+            deferred_chain: deferred.and_then(|record| read_user_chain(record, order)).unwrap_or_default(),
+            rest: Cursor::new(&[], order),
+        }
+    }
+
+    /// Becomes another sample of the same event. Most events have few of the fields, and the rest are left alone.
+    #[inline(always)]
+    pub(crate) fn read(&mut self, record: Framed<'a>) -> Option<()> {
+        let (layout, order) = (&self.event.layout, self.rest.order);
+        let (head, rest) = record.body.split_at_checked(layout.head_size.into())?;
+        let word = |at: Option<u8>| order.u64(head, at?.into());
+        self.mode = CpuMode::from_misc(record.misc);
+        self.time = word(layout.time).map_or(0, time_or_zero);
+        self.ip = word(layout.ip).unwrap_or(0);
+        self.data_address = word(layout.data_address).unwrap_or(0);
+        self.cpu = layout.cpu.and_then(|at| order.u32(head, at.into()));
+        self.period = word(layout.period).unwrap_or(self.period);
+        self.rest.rest = rest;
+        if self.event.fields.intersects(OF_VARYING_SIZE) {
+            self.read_varying(Cursor::new(rest, order))
+        } else {
+            Some(())
+        }
+    }
+
+    #[inline(always)]
+    fn read_varying(&mut self, mut body: Cursor<'a>) -> Option<()> {
+        let event = self.event;
+        let has = |field| event.fields.contains(field);
+        if has(Field::READ) {
+            self.counters = read_counters(&mut body, event)?;
+        }
+        if has(Field::CALLCHAIN) {
+            let depth = body.u64()?;
+            let mut chain = body.words(depth)?;
+            let is_deferred = chain.len() >= 2 && chain.get(chain.len() - 2) == Some(CONTEXT_USER_DEFERRED);
+            self.cookie = is_deferred.then(|| chain.get(chain.len() - 1)).flatten();
+            self.chain = chain.take(chain.len() - usize::from(is_deferred));
+        }
+        if has(Field::RAW) {
+            let size = body.u32()?;
+            body.take(size as usize)?;
+        }
+        if has(Field::BRANCH_STACK) {
+            self.branches = read_branches(&mut body, event)?;
+        }
+        if has(Field::REGS_USER) {
+            let (abi, mask) = (body.u64()?, event.user_registers);
+            let values = body.words(if abi == 0 { 0 } else { mask.count_ones().into() })?;
+            self.registers =
+                (abi != 0).then_some(UserRegisters { is_64_bit: abi & REGISTERS_ABI_64 != 0, mask, values });
+        }
+        if has(Field::STACK_USER) {
+            self.stack = match body.u64()? {
+                0 => &[],
+                size => body.take(usize::try_from(size).ok()?)?.get(..usize::try_from(body.u64()?).ok()?)?,
+            };
+        }
+        self.rest.rest = body.rest;
+        Some(())
     }
 
     /// The call chain that the kernel recorded, leaf first, in runs of one privilege level.
@@ -223,7 +248,6 @@ impl<'a> Sample<'a> {
 }
 
 /// Passes over those one-word `fields` that the event has.
-#[inline(always)]
 fn skip(body: &mut Cursor, event: &Event, fields: Field) -> Option<()> {
     body.words((event.fields & fields).bits().count_ones().into()).map(drop)
 }
@@ -236,8 +260,8 @@ fn per_counter_words(format: ReadFormat) -> u64 {
     1 + u64::from(format.contains(ReadFormat::ID)) + u64::from(format.bits() & READ_LOST != 0)
 }
 
-fn read_user_chain<'a>(record: &'a [u8], header: &Header) -> Option<Words<'a>> {
-    let mut body = Cursor::new(record, header.order);
+fn read_user_chain(record: &[u8], order: ByteOrder) -> Option<Words<'_>> {
+    let mut body = Cursor::new(record, order);
     let (_cookie, depth) = (body.u64()?, body.u64()?);
     body.words(depth)
 }

@@ -11,8 +11,8 @@ use crate::chunk::{Chunk, Input, OWNED_CHUNK};
 use crate::error::Damage;
 use crate::prefetch::prefetch;
 
-const RECORD_HEADER_SIZE: usize = 8;
-const SMALL_RECORD: usize = 1200;
+pub(crate) const RECORD_HEADER_SIZE: usize = 8;
+pub(crate) const SMALL_RECORD: usize = 1200;
 const TRACING_DATA: u32 = 66;
 const FINISHED_ROUND: u32 = 68;
 pub(crate) const AUXTRACE: u32 = 71;
@@ -32,8 +32,32 @@ pub(crate) struct Framed<'a> {
     pub offset: usize,
 }
 
+impl<'a> Framed<'a> {
+    /// The record that starts at `start`.
+    #[inline(always)]
+    pub fn at(bytes: &'a [u8], start: usize, order: ByteOrder) -> Result<Self, Pause> {
+        let rest = bytes.get(start..).unwrap_or_default();
+        let (Some(size), Some(misc), Some(kind)) =
+            (order.u16(rest, 6), order.u16(rest, 4), order.u32(rest, 0))
+        else {
+            return Err(Pause::NeedsBytes);
+        };
+        if usize::from(size) < RECORD_HEADER_SIZE {
+            return Err(Pause::BadSize);
+        }
+        let body = rest.get(RECORD_HEADER_SIZE..size.into()).ok_or(Pause::NeedsBytes)?;
+        Ok(Self { kind, misc, body, offset: start + RECORD_HEADER_SIZE })
+    }
+
+    /// Where the next record starts.
+    #[inline(always)]
+    pub fn end(&self) -> usize {
+        self.offset + self.body.len()
+    }
+}
+
 /// Why framing paused.
-enum Pause {
+pub(crate) enum Pause {
     NeedsBytes,
     RoundEnded,
     Compressed(Range<usize>),
@@ -69,31 +93,31 @@ impl Position {
     fn frame(&mut self, order: ByteOrder, visit: &mut impl FnMut(&Arc<Chunk>, Framed)) -> Pause {
         let bytes = self.chunk.bytes();
         loop {
-            if self.skip > 0 {
-                let skipped = self.skip.min((bytes.len() - self.offset) as u64);
-                self.skip -= skipped;
-                self.offset += skipped as usize;
-            }
-            let at = self.offset;
-            let (Some(kind), Some(misc), Some(size)) =
-                (order.u32(bytes, at), order.u16(bytes, at + 4), order.u16(bytes, at + 6))
-            else {
-                return Pause::NeedsBytes;
+            let skipped = self.skip.min((bytes.len() - self.offset) as u64);
+            self.skip -= skipped;
+            let mut at = self.offset + skipped as usize;
+            let special = loop {
+                let record = match Framed::at(bytes, at, order) {
+                    Ok(record) => record,
+                    Err(pause) => break Err(pause),
+                };
+                // Small records are all read. Large ones have nearly one size, which tells where later ones start.
+                match record.end() - at {
+                    size @ ..SMALL_RECORD => prefetch(bytes, at + 4 * SMALL_RECORD, size),
+                    size => prefetch(bytes, at + 4 * size - 64, 256),
+                }
+                at = record.end();
+                visit(&self.chunk, record);
+                if record.kind >= TRACING_DATA {
+                    break Ok(record);
+                }
             };
-            if usize::from(size) < RECORD_HEADER_SIZE {
-                return Pause::BadSize;
-            }
-            let (offset, end) = (at + RECORD_HEADER_SIZE, at + usize::from(size));
-            let Some(body) = bytes.get(offset..end) else { return Pause::NeedsBytes };
-            self.offset = end;
-            // Small records are all read. Large ones have nearly one size, which tells where later ones start.
-            match body.len() {
-                ..SMALL_RECORD => prefetch(bytes, at + 4 * SMALL_RECORD, size.into()),
-                _ => prefetch(bytes, at + 4 * usize::from(size) - 64, 256),
-            }
-            visit(&self.chunk, Framed { kind, misc, body, offset });
+            self.offset = at;
+            let (Framed { kind, body, offset, .. }, end) = match special {
+                Ok(record) => (record, at),
+                Err(pause) => return pause,
+            };
             match kind {
-                ..TRACING_DATA => {}
                 TRACING_DATA => self.skip = u64::from(order.u32(body, 0).unwrap_or(0)).next_multiple_of(8),
                 AUXTRACE => self.skip = order.u64(body, 0).unwrap_or(0),
                 FINISHED_ROUND => return Pause::RoundEnded,

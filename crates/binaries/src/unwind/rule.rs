@@ -19,7 +19,7 @@ pub enum Rule {
 }
 
 /// A rule that needs only the stack pointer and the frame pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Step {
     /// Whether the canonical frame address (CFA) counts from the frame pointer and not the stack pointer.
     pub from_frame_pointer: bool,

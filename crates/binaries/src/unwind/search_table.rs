@@ -8,9 +8,13 @@ use crate::elf::Elf;
 const USUAL_FORMAT: [u8; 4] =
     [1, DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0, DW_EH_PE_udata4.0, DW_EH_PE_datarel.0 | DW_EH_PE_sdata4.0];
 
+const ROWS_PER_RUN: usize = 32;
+
 pub(super) struct SearchTable<'s> {
     /// Where a function and its entry start, each counted from `address`.
     rows: &'s [[[u8; 4]; 2]],
+    /// Where the function of each run's first row starts. These stay in the cache, unlike the rows.
+    firsts: Vec<i32>,
     address: u64,
     eh_frame: u64,
     endian: RunTimeEndian,
@@ -22,12 +26,15 @@ impl<'s> SearchTable<'s> {
         let [USUAL_FORMAT, _, count, rows @ ..] = elf.section(".eh_frame_hdr").as_chunks().0 else {
             return None;
         };
+        let rows: &[[[u8; 4]; 2]] = rows.as_chunks().0;
+        let rows = rows.get(..elf.endian().read_u32(count) as usize).filter(|rows| !rows.is_empty())?;
         Some(Self {
-            rows: rows
-                .as_chunks()
-                .0
-                .get(..elf.endian().read_u32(count) as usize)
-                .filter(|rows| !rows.is_empty())?,
+            rows,
+            firsts: rows
+                .iter()
+                .step_by(ROWS_PER_RUN)
+                .map(|[start, _]| elf.endian().read_i32(start))
+                .collect(),
             address: elf.addresses(".eh_frame_hdr")?.start,
             eh_frame: elf.addresses(".eh_frame")?.start,
             endian: elf.endian(),
@@ -38,8 +45,10 @@ impl<'s> SearchTable<'s> {
     pub fn entry_before(&self, address: u64) -> Option<usize> {
         let distance = |field: &[u8; 4]| i64::from(self.endian.read_i32(field));
         let wanted = address.wrapping_sub(self.address).cast_signed();
-        let [_, entry] =
-            self.rows[..self.rows.partition_point(|[start, _]| distance(start) <= wanted)].last()?;
+        let run = self.firsts.partition_point(|&first| i64::from(first) <= wanted).checked_sub(1)?;
+        let rows = self.rows.chunks(ROWS_PER_RUN).nth(run)?;
+        // Counting reads all cache lines at once, where a search would wait for each.
+        let [_, entry] = rows[..rows.iter().filter(|[start, _]| distance(start) <= wanted).count()].last()?;
         self.address.wrapping_add_signed(distance(entry)).checked_sub(self.eh_frame)?.try_into().ok()
     }
 }

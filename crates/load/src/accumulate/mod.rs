@@ -94,13 +94,13 @@ fn rounded(time: u64, step: u64, selection: &Selection) -> Option<NonZeroU64> {
 }
 
 impl Sink for Accumulator {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, visit: Visit, walker: &mut Walker, options: &Options) {
-        let Visit { job, context, envelope, sample, event, period } = visit;
+        let Visit { job, context, sample, event, period } = visit;
         let needs = options.needs;
         let thread = if needs.threads { context.thread } else { context.namesake };
         let details = Details {
-            time: needs.time.and_then(|step| rounded(envelope.time, step, options.selection)),
+            time: needs.time.and_then(|step| rounded(sample.time, step, options.selection)),
             cpu: sample.cpu.filter(|_| needs.cpu).and_then(|cpu| cpu.try_into().ok()),
             cgroup: needs.cgroup.then(|| job.cgroups.get(&sample.cgroup()?).copied()).flatten(),
             target: None,
@@ -108,8 +108,7 @@ impl Sink for Accumulator {
         let stack = if context.is_shown { self.stack(context.thread, walker) } else { StackId::EMPTY };
         self.samples.add(Sample { event, thread, stack, details, weight: Weight { period, samples: 1 } });
 
-        let has_runs =
-            needs.runs && job.batch.header().events[usize::from(envelope.event)].has_all_branches();
+        let has_runs = needs.runs && sample.event.has_all_branches();
         let mut next_source = None;
         for branch in sample.branches.iter().take_while(|_| needs.branches) {
             // Slots that the CPU had not filled yet are all zero.
@@ -134,7 +133,12 @@ impl Sink for Accumulator {
 }
 
 /// Reads a whole recording into a profile. Mapped binaries stay in `storage`.
-pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result<(Profile, Findings), Error> {
+pub fn load(
+    mut recording: Recording,
+    storage: &Storage,
+    options: Options,
+) -> Result<(Profile, Findings), Error> {
+    recording.allow_runs();
     let machine = Machine::new(&recording, options.search, storage);
     let tracker = Tracker::new(recording, &machine, options.selection);
     let mut crew = Crew::<Accumulator>::new(tracker, &machine, options);
@@ -143,7 +147,7 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
     let (tracker, mut workers) = (&crew.tracker, crew.workers);
     let parts = workers.iter_mut().map(|worker| std::mem::take(&mut worker.sink).finish()).collect();
     let mut namer = Namer::new(&machine, options);
-    let site_ids = namer.number_new_sites(workers.iter().map(|worker| worker.walker.sites())).to_vec();
+    let site_ids = namer.number_all(&workers.iter().map(|worker| worker.walker.sites()).collect::<Vec<_>>());
     // Naming takes the most memory, so all that can be freed goes first.
     let tallies: Vec<_> = workers.into_iter().map(|worker| worker.tally).collect();
     // Each has serial parts, which the other fills in.
@@ -172,7 +176,7 @@ pub fn load(recording: Recording, storage: &Storage, options: Options) -> Result
     Ok((namer.profile, findings))
 }
 
-/// Equal stacks of different workers stay apart: a view has to merge stacks anyway, by their functions.
+/// Equal stacks of different workers stay apart, since looking for them costs more than reading both.
 fn concatenate(parts: Vec<Part>, site_ids: &[Vec<SiteId>], profile: &mut Profile) {
     let Profile { stacks, samples, branches, runs, .. } = profile;
     let mut columns = [samples, branches, runs];

@@ -41,9 +41,7 @@ pub(super) struct Totals {
 impl Totals {
     #[inline(always)]
     pub fn add(&mut self, Sample { event, thread, stack, details, weight }: Sample) {
-        let has_details = details.time.is_some() || details.cpu.is_some() || details.cgroup.is_some();
-        let details =
-            if has_details || details.target.is_some() { self.details.number(details) + 1 } else { 0 };
+        let details = if details == Details::default() { 0 } else { self.details.number(details) + 1 };
         self.waiting.push(Entry { key: Key { stack, thread, event: event.into(), details }, weight });
         if self.waiting.len() == BURST {
             self.flush();

@@ -22,6 +22,7 @@ use rayon::prelude::*;
 pub(crate) use module::ModuleNamer;
 use module::NamedSite;
 pub use module::source_of;
+use sources::Symbols;
 
 use crate::machine::{Kind, Machine};
 use crate::options::Options;
@@ -35,8 +36,6 @@ pub(crate) struct Namer<'m, 's> {
     /// By site. Those beyond the profile's sites are yet to be named.
     keys: Vec<SiteKey>,
     ids: HashTable<SiteId>,
-    /// For each worker, what its sites are called here.
-    ids_of_workers: Vec<Vec<SiteId>>,
     /// By the profile's module.
     pub modules: Vec<ModuleNamer<'s>>,
     pub module_ids: HashMap<u32, ModuleId>,
@@ -48,6 +47,9 @@ pub(crate) struct Namer<'m, 's> {
     /// The site that a folded one becomes under a caller.
     resolved_calls: HashMap<(SiteId, SiteId), SiteId>,
 }
+
+/// A module, with its namer and its sites that have no name yet.
+type Work<'w, 's> = (ModuleId, (&'w mut ModuleNamer<'s>, &'w mut Vec<(SiteKey, SiteId)>));
 
 fn hash(key: SiteKey) -> u64 {
     FixedState::default().hash_one(key)
@@ -61,7 +63,6 @@ impl<'m, 's> Namer<'m, 's> {
             profile: Profile::with_markers(),
             keys: vec![SiteKey::default(); MARKERS],
             ids: HashTable::new(),
-            ids_of_workers: Vec::new(),
             modules: Vec::new(),
             module_ids: HashMap::default(),
             file_ids: HashMap::default(),
@@ -75,8 +76,9 @@ impl<'m, 's> Namer<'m, 's> {
         self.ids.find(hash(key), |id| self.keys[id.index()] == key).copied()
     }
 
+    /// The id of a site. If it is new, it waits for [`Self::name_pending`].
     #[inline]
-    fn number(&mut self, key: SiteKey) -> SiteId {
+    pub fn number(&mut self, key: SiteKey) -> SiteId {
         let keys = &mut self.keys;
         let entry = self.ids.entry(hash(key), |id| keys[id.index()] == key, |id| hash(keys[id.index()]));
         *entry
@@ -87,37 +89,26 @@ impl<'m, 's> Namer<'m, 's> {
             .get()
     }
 
-    /// Numbers the sites that workers have met since the last call, and tells what all theirs are called.
+    /// Numbers the sites of all workers, and tells for each worker what its own are called here.
     ///
-    /// Sites are numbered in the order in which the recording has them, whichever worker met them.
-    pub fn number_new_sites<'w>(&mut self, workers: impl Iterator<Item = &'w Sites<'m, 's>>) -> &[Vec<SiteId>]
-    where
-        'm: 'w,
-        's: 'w,
-    {
-        let workers: Vec<_> = workers.collect();
-        self.ids_of_workers.resize(workers.len(), Cut::ALL.map(Cut::site).into());
+    /// They are numbered in the order of the batches that met them, whichever worker had those.
+    pub fn number_all(&mut self, workers: &[&Sites]) -> Vec<Vec<SiteId>> {
         let mut runs = Vec::new();
         for (worker, sites) in workers.iter().enumerate() {
-            let (keys, firsts_of_jobs) = (&sites.keys, &sites.firsts_of_jobs);
-            let (known, mut end) = (self.ids_of_workers[worker].len(), keys.len());
-            for &(job, first) in
-                firsts_of_jobs.iter().rev().take_while(|&&(_, first)| first as usize >= known)
-            {
-                runs.push((job, worker, &keys[first as usize..std::mem::replace(&mut end, first as usize)]));
+            let mut keys = &sites.keys[..];
+            for &(job, first) in sites.firsts_of_jobs.iter().rev() {
+                runs.extend(keys.split_off(first as usize..).map(|keys| (job, worker, keys)));
             }
         }
         runs.sort_unstable_by_key(|&(job, ..)| job);
         let most = runs.iter().map(|(.., keys)| keys.len()).sum();
         self.ids.reserve(most, |id| hash(self.keys[id.index()]));
         self.keys.reserve(most);
+        let mut ids = vec![Vec::from(Cut::ALL.map(Cut::site)); workers.len()];
         for (_, worker, keys) in runs {
-            for &key in keys {
-                let id = self.number(key);
-                self.ids_of_workers[worker].push(id);
-            }
+            ids[worker].extend(keys.iter().map(|&key| self.number(key)));
         }
-        &self.ids_of_workers
+        ids
     }
 
     fn module_id(&mut self, index: u32) -> ModuleId {
@@ -148,14 +139,22 @@ impl<'m, 's> Namer<'m, 's> {
             .filter(|(_, (_, sites))| !sites.is_empty());
         let (nameless, mut named): (Vec<_>, Vec<_>) =
             work.partition(|(_, (namer, _))| namer.module.kind == Kind::Nameless);
-        // Starting with the largest keeps all threads busy to the end.
         named.sort_by_key(|(_, (_, sites))| std::cmp::Reverse(sites.len()));
         let sort = |sites: &mut [(SiteKey, SiteId)]| {
             sites.sort_unstable_by_key(|(key, _)| (key.offset, key.variant()))
         };
-        let name_by_symbol = |(module, (namer, sites)): (ModuleId, (&mut ModuleNamer<'s>, &mut Vec<_>))| {
+        let look_up = |(module, (namer, sites)): &mut Work<'_, 's>| {
             sort(sites);
-            namer.name(sites, &names[module.index()], machine, generated, needs);
+            namer.look_up(
+                sites,
+                &Symbols::of(&namer.module, &names[module.index()], machine, generated),
+                needs,
+            )
+        };
+        let finish = |(module, (namer, sites)): Work<'_, 's>, looked_up| {
+            let source = namer.module.clone();
+            let binary = Symbols::of(&source, &names[module.index()], machine, generated).binary();
+            namer.name(sites, looked_up, binary, needs);
         };
         let name_by_address = || {
             self.profile.sites.resize(self.keys.len(), Site::default());
@@ -167,7 +166,17 @@ impl<'m, 's> Namer<'m, 's> {
                 self.name_by_address(module, &std::mem::take(sites), first);
             }
         };
-        rayon::join(name_by_address, || named.into_iter().par_bridge().for_each(name_by_symbol));
+        // All threads look up the largest module, and the others fill the time in which one names it.
+        let mut named = named.into_iter();
+        let largest = named.next().map(|mut work| (look_up(&mut work), work));
+        let name_other = |mut work| {
+            let looked_up = look_up(&mut work);
+            finish(work, looked_up);
+        };
+        rayon::join(
+            || largest.map(|(looked_up, work)| finish(work, looked_up)),
+            || rayon::join(|| named.par_bridge().for_each(name_other), name_by_address),
+        );
         self.modules = modules;
 
         // Another profile can know a build by its id although this one's recording lacks it.

@@ -17,9 +17,8 @@ use smallvec::SmallVec;
 use super::covers::{Cover, find_covers};
 use super::folding::functions_at;
 use super::sources::Symbols;
-use crate::machine::{Machine, Module};
+use crate::machine::Module;
 use crate::options::Needs;
-use crate::track::GeneratedCode;
 use crate::walk::SiteKey;
 
 pub(super) struct NamedSite<'s> {
@@ -44,6 +43,18 @@ struct NewSymbol<'s> {
     sighting: Sighting<'s>,
     /// All its functions, if it holds several.
     folded: Option<Vec<&'s str>>,
+}
+
+/// What the symbols and the DWARF of a module say about some sites.
+pub(super) struct LookedUp<'s> {
+    /// By site.
+    addresses: Vec<Option<u64>>,
+    covers: Vec<Cover<'s>>,
+    /// Where each site is in `sorted` and `scopes`.
+    places: Vec<Option<usize>>,
+    sorted: Vec<u64>,
+    scopes: Vec<Scopes<'s>>,
+    new: Vec<NewSymbol<'s>>,
 }
 
 pub(crate) struct ModuleNamer<'s> {
@@ -121,17 +132,13 @@ impl<'s> ModuleNamer<'s> {
         })
     }
 
-    /// Names `sites`, which are sorted by offset.
-    pub(super) fn name(
-        &mut self,
+    /// Looks up `sites`, which are sorted by offset. Most of that is done in parallel.
+    pub(super) fn look_up(
+        &self,
         sites: &[(SiteKey, SiteId)],
-        module_name: &str,
-        machine: &Machine<'s>,
-        generated: &[GeneratedCode<'s>],
+        symbols: &Symbols<'_, 's>,
         needs: Needs,
-    ) {
-        let module = self.module.clone();
-        let symbols = Symbols::of(&module, module_name, machine, generated);
+    ) -> LookedUp<'s> {
         let binary = symbols.binary();
         let addresses: Vec<_> = sites.iter().map(|&(key, _)| symbols.address(key)).collect();
 
@@ -142,14 +149,14 @@ impl<'s> ModuleNamer<'s> {
         let mut sorted: Vec<_> = addresses.iter().flatten().copied().filter(|_| dwarf.is_some()).collect();
         sorted.sort_unstable();
         sorted.dedup();
-        let (mut scopes, (covers, mut new)) = rayon::join(
+        let (scopes, (covers, mut new)) = rayon::join(
             || {
                 let scopes = dwarf.filter(|_| reads_scopes).map(|dwarf| dwarf.scopes(&sorted, reads_inlined));
                 scopes.unwrap_or_default()
             },
             || {
-                let covers = find_covers(sites, &addresses, &symbols);
-                let new = self.new_symbols(sites, &covers, &symbols);
+                let covers = find_covers(sites, &addresses, symbols);
+                let new = self.new_symbols(sites, &covers, symbols);
                 (covers, new)
             },
         );
@@ -163,7 +170,20 @@ impl<'s> ModuleNamer<'s> {
         if let Some(binary) = binary {
             self.tell_namesakes_apart(&mut new, binary, reads_scopes, needs.declarations);
         }
+        LookedUp { addresses, sorted, places, scopes, covers, new }
+    }
+
+    /// Names the sites that were looked up, mostly on one thread.
+    pub(super) fn name(
+        &mut self,
+        sites: &[(SiteKey, SiteId)],
+        looked_up: LookedUp<'s>,
+        binary: Option<&Binary<'s>>,
+        needs: Needs,
+    ) {
+        let LookedUp { addresses, sorted, places, mut scopes, covers, mut new } = looked_up;
         new.sort_by_key(|symbol| symbol.sighting.piece_of().is_some());
+        self.functions.reserve(new.len());
         for NewSymbol { key, sighting, folded, .. } in new {
             self.folded.extend(folded.map(|names| (key.0, names)));
             self.of_symbol.insert(key, self.functions.add(sighting) as u32);
@@ -195,10 +215,10 @@ impl<'s> ModuleNamer<'s> {
             places.iter().enumerate().map(|(index, place)| place.filter(|_| !is_folded(index))).collect();
         scopes.resize_with(sorted.len(), Scopes::new);
         self.add_inlined(&mut named, sites, &places, &scopes, needs.lines);
-        if let Some(dwarf) = dwarf.filter(|_| needs.lines) {
+        if let Some(dwarf) = binary.filter(|_| needs.lines).and_then(Binary::dwarf) {
             self.add_lines(&mut named, &places, &sorted, dwarf, needs.places_of);
         }
-        for site in named.iter_mut().take_while(|_| reads_inlined && !needs.inlines) {
+        for site in named.iter_mut().take_while(|_| needs.examined().inlines && !needs.inlines) {
             let line = site.frames[if needs.call_lines { 0 } else { site.frames.len() - 1 }].1;
             site.frames = [(site.frames[0].0, line)].into();
         }

@@ -51,7 +51,8 @@ pub struct Inventory {
 }
 
 /// Reads a recording without opening any binary.
-pub fn inventory(recording: Recording) -> Result<Inventory, Error> {
+pub fn inventory(mut recording: Recording) -> Result<Inventory, Error> {
+    recording.allow_runs();
     let (search, storage, selection) = (Search::default(), Storage::default(), Selection::default());
     let machine = Machine::new(&recording, &search, &storage);
     let mut tracker = Tracker::new(recording, &machine, &selection);
@@ -60,7 +61,7 @@ pub fn inventory(recording: Recording) -> Result<Inventory, Error> {
     while let Some(job) = tracker.next_job()? {
         samples.resize(job.batch.header().events.len(), 0);
         let records = job.batch.envelopes().iter().filter(|record| record.is_sample());
-        records.for_each(|sample| samples[usize::from(sample.event)] += 1);
+        records.for_each(|sample| samples[usize::from(sample.event)] += u64::from(sample.count));
     }
 
     let summary = |(&tid, task): (&i32, &super::threads::Task)| {

@@ -37,7 +37,7 @@ pub(crate) struct Context {
     pub kernel: Space,
 }
 
-/// One sample of a batch. A record with the counters of a group gives one for each member.
+/// A sample or a run of a batch. A record with the counters of a group gives one for each member.
 pub(crate) struct Task {
     pub record: u32,
     pub context: u32,
@@ -158,7 +158,9 @@ impl<'m, 's> Tracker<'m, 's> {
     /// Makes a sample for each counter that has grown since it was last read.
     fn split_group(&mut self, task: Task, batch: &Batch, tasks: &mut Vec<Task>) {
         let index = task.record as usize;
-        let Some(sample) = batch.sample(index).filter(|sample| sample.counters().next().is_some()) else {
+        let mut samples = batch.samples(index);
+        let Some(sample) = samples.advance().flatten().filter(|sample| sample.counters().next().is_some())
+        else {
             return tasks.push(task);
         };
         let thread = if sample.event.is_inherited() { batch.envelopes()[index].tid } else { -1 };

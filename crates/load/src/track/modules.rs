@@ -128,6 +128,7 @@ impl<'m, 's> Modules<'m, 's> {
                 addresses: start..end,
                 ..machine.kernel_in_header.clone()
             });
+            machine.kernel_in_header.build_id.as_ref().map(|_| machine.expected_kernel.set(module.index));
             (module, 0)
         } else if path.starts_with(['/', '[']) {
             (self.named(path, Kind::KernelModule(start..end), Level::Kernel, id), start)

@@ -8,12 +8,12 @@ mod unwind;
 
 use perfread_binaries::unwind::{Architecture, Rule};
 use perfread_profile::{Cut, Level, SiteId, TraceFrame};
-use perfread_recording::{ByteOrder, CpuMode, Sample, Words};
+use perfread_recording::{ByteOrder, CpuMode, Event, Sample, Words};
 
-use cache::{Address, Cache};
+use cache::{Address, Cache, Region};
 use rules::Rules;
 pub(crate) use sites::{MARKERS, SiteKey, Sites};
-use unwind::{Unwinder, Visited, link_register_is_live};
+use unwind::{Lanes, Start, Unwinder, link_register_is_live};
 
 use crate::machine::Machine;
 use crate::options::Needs;
@@ -38,6 +38,11 @@ fn level_of(mode: CpuMode) -> Level {
     }
 }
 
+#[inline]
+fn has_callers(sample: &Sample) -> bool {
+    sample.event.has_stacks() && !matches!(sample.mode, CpuMode::GuestKernel | CpuMode::GuestUser)
+}
+
 /// Finds the sites of addresses that need no unwind rule.
 struct Finder<'m, 's> {
     sites: Sites<'m, 's>,
@@ -51,7 +56,7 @@ impl Finder<'_, '_> {
             Level::User | Level::Kernel => {
                 let space = if level == Level::User { &context.user } else { &context.kernel };
                 let address = Address { space, level, value, is_return };
-                self.cache.probe(address).get(value, || self.sites.look_up(address))
+                self.cache.get(address, &mut Region::default(), |key, _| self.sites.look_up(key, is_return))
             }
             _ => self.sites.site(SiteKey::unmapped(level, value)),
         };
@@ -71,10 +76,11 @@ impl Finder<'_, '_> {
             Level::Kernel => &context.kernel,
             _ => return frames.extend(addresses.iter().map(|value| self.frame(context, level, value, true))),
         };
-        let (like, sites) = (Address { space, level, value: 0, is_return: true }, &mut self.sites);
-        let mut probe = self.cache.probe(like);
+        let (Self { sites, cache }, mut near) = (self, Region::default());
         frames.extend(addresses.iter().map(move |value| {
-            let site = probe.get(value, || sites.look_up(Address { value, ..like }));
+            let site = cache.get(Address { space, level, value, is_return: true }, &mut near, |key, _| {
+                sites.look_up(key, true)
+            });
             TraceFrame { address: value, site: SiteId(site), is_past: true }
         }));
     }
@@ -86,9 +92,6 @@ struct Recent {
     /// The user callers of a recorded chain, leaf first, and the version of the space that they hold for.
     callers: Vec<TraceFrame>,
     version: u32,
-    /// The same for an unwound stack, which has only code.
-    code_version: u32,
-    unwound: Vec<Visited>,
 }
 
 pub(crate) struct Walker<'m, 's> {
@@ -101,22 +104,25 @@ pub(crate) struct Walker<'m, 's> {
     pub frames: Vec<TraceFrame>,
     /// Why it falls short of the outermost caller.
     pub cut: Option<Cut>,
-    visited: Vec<Visited>,
+    lanes: Lanes,
     recent: [Recent; RECENT_THREADS],
+    /// How many frames are looked at, and how many of those are kept.
     depth: usize,
+    kept_depth: usize,
 }
 
 impl<'m, 's> Walker<'m, 's> {
     pub fn new(machine: &'m Machine<'s>, needs: Needs) -> Self {
         Self {
-            finder: Finder { sites: Sites::new(machine, needs), cache: Cache::new() },
+            finder: Finder { sites: Sites::new(machine, needs.examined()), cache: Cache::new() },
             rules: None,
             first_level: Level::User,
             frames: Vec::new(),
             cut: None,
-            visited: Vec::new(),
+            lanes: Lanes::default(),
             recent: Default::default(),
-            depth: needs.depth.clamp(1, DEEPEST_STACK),
+            depth: needs.examined().depth.clamp(1, DEEPEST_STACK),
+            kept_depth: needs.depth.clamp(1, DEEPEST_STACK),
         }
     }
 
@@ -135,12 +141,33 @@ impl<'m, 's> Walker<'m, 's> {
         self.finder.frame(context, if in_kernel { Level::Kernel } else { Level::User }, address, false)
     }
 
+    /// Whether samples of `event` gain from [`Self::look_ahead`].
+    pub fn unwinds(&self, event: &Event) -> bool {
+        self.depth > 1 && event.has_stack_copies() && !event.has_lbr_stacks()
+    }
+
+    /// What unwinding a sample starts from, if it is to be unwound.
     #[inline]
+    pub fn start<'a>(&self, sample: &Sample<'a>, context: &'a Context) -> Option<Start<'a>> {
+        let architecture = self.sites().machine.architecture?;
+        let registers = sample.registers.filter(|registers| registers.is_64_bit)?;
+        let is_unwound = self.unwinds(sample.event) && has_callers(sample) && !sample.stack.is_empty();
+        Start::new(registers, sample.stack, &context.user, architecture).filter(|_| is_unwound)
+    }
+
+    /// Begins to unwind the samples that will be walked next, all at once.
+    pub fn look_ahead(&mut self, starts: &[Start]) {
+        let Some(architecture) = self.sites().machine.architecture else { return };
+        let rules = self.rules.get_or_insert_with(|| Rules::new(architecture));
+        self.lanes.run(starts, self.depth, rules, &mut self.finder.sites);
+    }
+
+    #[inline(always)]
     pub fn walk(&mut self, sample: &Sample, context: &Context, order: ByteOrder) {
         self.frames.clear();
         (self.cut, self.first_level) = (None, Level::User);
         let level = level_of(sample.mode);
-        if self.depth > 1 && matches!(level, Level::User | Level::Kernel | Level::Hypervisor) {
+        if self.depth > 1 && has_callers(sample) {
             self.add_callers(sample, context, order);
         }
         let starts_there =
@@ -157,28 +184,18 @@ impl<'m, 's> Walker<'m, 's> {
                 }
             }
         }
-        self.keep(self.depth);
-    }
-
-    /// Shortens the last stack to `depth` frames.
-    #[inline]
-    pub fn keep(&mut self, depth: usize) {
-        if self.frames.len() >= depth {
-            self.frames.truncate(depth);
-            self.cut = (depth == DEEPEST_STACK).then_some(Cut::DepthLimit);
+        if self.frames.len() >= self.kept_depth {
+            self.frames.truncate(self.kept_depth);
+            self.cut = (self.kept_depth == DEEPEST_STACK).then_some(Cut::DepthLimit);
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn add_callers(&mut self, sample: &Sample, context: &Context, order: ByteOrder) {
         let event = sample.event;
         let recent = &mut self.recent[context.thread.index() % RECENT_THREADS];
         if std::mem::replace(&mut recent.version, context.user.version) != context.user.version {
             recent.callers.clear();
-        }
-        if std::mem::replace(&mut recent.code_version, context.user.code_version) != context.user.code_version
-        {
-            recent.unwound.clear();
         }
         let first_user = self.add_chain(sample, context);
         if event.has_lbr_stacks() {
@@ -202,22 +219,15 @@ impl<'m, 's> Walker<'m, 's> {
             (None, None) => self.cut = Some(Cut::Unsupported),
             _ if sample.stack.is_empty() => self.cut = Some(Cut::NoCopy),
             (None, Some(architecture)) => {
-                let (sites, visited) = (&mut self.finder.sites, &mut self.visited);
-                let rules = self.rules.get_or_insert_with(|| Rules::new(architecture));
-                let earlier = &mut self.recent[context.thread.index() % RECENT_THREADS].unwound;
-                let unwinder = Unwinder {
-                    architecture,
-                    sites,
-                    rules,
-                    space: &context.user,
-                    registers,
-                    stack: sample.stack,
-                    order,
-                    visited,
-                    earlier,
+                let Some(start) = Start::new(registers, sample.stack, &context.user, architecture) else {
+                    return self.cut = Some(Cut::NoCopy);
                 };
-                self.cut = unwinder.unwind(&mut self.frames, self.depth).or(self.cut);
-                std::mem::swap(earlier, &mut self.visited);
+                let sites = &mut self.finder.sites;
+                let rules = self.rules.get_or_insert_with(|| Rules::new(architecture));
+                let unwinder =
+                    Unwinder { architecture, sites, rules, space: &context.user, registers, order };
+                let visited = self.lanes.visited(&start);
+                self.cut = unwinder.unwind(&start, visited, &mut self.frames, self.depth).or(self.cut);
             }
         }
     }

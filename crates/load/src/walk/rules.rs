@@ -5,17 +5,17 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use perfread_binaries::unwind::{Architecture, Row, Rule, Step, Workspace};
 
-use super::cache::{Address, Cache};
+use super::cache::{Address, Cache, Region};
 use super::sites::{SiteKey, Sites};
 
 /// What unwinding needs to know of an address. It is plain numbers, which stay in registers.
 #[derive(Clone, Copy, Default)]
 #[repr(C, packed(4))]
 pub(super) struct Found {
-    /// The site that goes into stacks.
-    pub site: u32,
     /// From the lowest bit: the kind, the CFA's offset, and the places of the frame pointer and the return address.
     rule: u64,
+    /// The site that goes into stacks.
+    pub site: u32,
 }
 
 const KIND_BITS: u32 = 3;
@@ -77,22 +77,17 @@ impl<'s> Rules<'s> {
         Self { architecture, cache: Cache::new(), by_place, rows, workspace }
     }
 
-    #[inline(always)]
     pub fn find(&mut self, sites: &mut Sites<'_, 's>, address: Address) -> Found {
-        self.finder(sites, address)(address.value)
+        self.find_near(sites, address, &mut Region::default())
     }
 
-    /// Finds addresses that differ from `like` only in their value.
     #[inline(always)]
-    pub fn finder(&mut self, sites: &mut Sites<'_, 's>, like: Address) -> impl FnMut(u64) -> Found {
+    pub fn find_near(&mut self, sites: &mut Sites<'_, 's>, address: Address, near: &mut Region) -> Found {
         let Self { architecture, cache, by_place, workspace, .. } = self;
-        let mut probe = cache.probe(like);
-        move |value| {
-            probe.get(value, || {
-                let found = look_up(by_place, sites, Address { value, ..like }, *architecture, workspace);
-                (found, found.is_code())
-            })
-        }
+        cache.get(address, near, |key, is_code| match is_code {
+            true => look_up(by_place, sites, key, *architecture, workspace),
+            false => Found { site: sites.look_up(key, address.is_return), rule: NO_CODE },
+        })
     }
 
     /// The whole row of an address.
@@ -110,13 +105,10 @@ impl<'s> Rules<'s> {
 fn look_up(
     by_place: &mut HashMap<SiteKey, Found>,
     sites: &mut Sites,
-    address: Address,
+    key: SiteKey,
     architecture: Architecture,
     workspace: &mut Workspace,
 ) -> Found {
-    let (key, true) = SiteKey::of(address) else {
-        return Found { site: sites.look_up(address).0, rule: NO_CODE };
-    };
     *by_place.entry(key).or_insert_with(|| {
         let rule =
             sites.locate(key).map(|(binary, address)| binary.unwind_rule(address, architecture, workspace));

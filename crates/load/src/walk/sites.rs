@@ -10,7 +10,7 @@ use super::cache::Address;
 use super::stand_ins::StandIns;
 use crate::machine::{Kind, Machine, Module};
 use crate::options::Needs;
-use crate::track::unmapped_module;
+use crate::track::{Mapped, unmapped_module};
 
 /// The first sites stand for the causes of a cut.
 pub(crate) const MARKERS: usize = Cut::ALL.len();
@@ -52,11 +52,20 @@ impl SiteKey {
         Self { offset: address, module: unmapped_module(level), tagged: 0 }
     }
 
-    /// The place of an address, and whether it is executable. Unmapped, a return address stands for itself.
     #[inline]
+    pub(super) fn in_file(module: u32, offset: u64) -> Self {
+        Self { offset, module, tagged: 0 }
+    }
+
+    /// The place of an address, and whether it is executable. Unmapped, a return address stands for itself.
     pub(super) fn of(address: Address) -> (Self, bool) {
-        let inside = address.value.saturating_sub(address.is_return.into());
-        let Some(mapped) = address.space.get(inside) else {
+        Self::within(address.inside().and_then(|inside| address.space.get(inside)), address)
+    }
+
+    /// The same, given what is mapped there.
+    #[inline]
+    pub(super) fn within(mapped: Option<&Mapped>, address: Address) -> (Self, bool) {
+        let Some((mapped, inside)) = mapped.zip(address.inside()) else {
             return (Self::unmapped(address.level, address.value), false);
         };
         let offset = inside.wrapping_sub(mapped.bias);
@@ -96,13 +105,11 @@ impl<'m, 's> Sites<'m, 's> {
         }
     }
 
-    /// The site that goes into stacks for an address, and whether that is executable.
+    /// The site that goes into stacks for an address that has this place.
     #[inline(never)]
-    pub(super) fn look_up(&mut self, address: Address) -> (u32, bool) {
-        let (key, is_code) = SiteKey::of(address);
-        let is_ignored =
-            self.ignores_junk && address.is_return && self.meet(key.module).0.kind == Kind::Nameless;
-        (self.site(if is_ignored { key.at(0) } else { key }), is_code)
+    pub(super) fn look_up(&mut self, key: SiteKey, is_return: bool) -> u32 {
+        let is_ignored = self.ignores_junk && is_return && self.meet(key.module).0.kind == Kind::Nameless;
+        self.site(if is_ignored { key.at(0) } else { key })
     }
 
     /// The site that goes into stacks for a place.
@@ -129,7 +136,7 @@ impl<'m, 's> Sites<'m, 's> {
     }
 
     #[inline]
-    fn meet(&mut self, module: u32) -> &(Arc<Module<'s>>, bool) {
+    pub fn meet(&mut self, module: u32) -> &(Arc<Module<'s>>, bool) {
         if self.modules.len() <= module as usize {
             self.modules.resize(module as usize + 1, None);
         }

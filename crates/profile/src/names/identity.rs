@@ -103,6 +103,14 @@ impl<'s> FunctionSet<'s> {
         self.known
     }
 
+    /// Makes room for `count` more functions. Growing would hash all names again.
+    pub fn reserve(&mut self, count: usize) {
+        self.known.reserve(count);
+        self.by_key.reserve(count);
+        self.by_declaration.reserve(count);
+        self.families.reserve(count);
+    }
+
     /// The function that a sighting belongs to. Add main symbols first, then pieces, then inlined copies.
     pub fn add(&mut self, mut sighting: Sighting<'s>) -> usize {
         let Sighting { raw, origin, source, shape, rank, .. } = sighting;

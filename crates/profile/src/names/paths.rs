@@ -3,17 +3,21 @@
 /// For each path, the fewest last components that no different path ends in.
 pub fn distinguishing_ends<'a>(paths: &[&'a str]) -> Vec<&'a str> {
     // Read backwards, a path shares its longest end with one of its neighbours.
-    let mut sorted = paths.to_vec();
-    sorted.sort_unstable_by(|a, b| a.rsplit('/').cmp(b.rsplit('/')));
-    sorted.dedup();
-    let shared = |a: &str, b: &str| a.rsplit('/').zip(b.rsplit('/')).take_while(|(a, b)| a == b).count();
-    let end_of = |&path: &&'a str| {
-        let at = sorted.partition_point(|other| other.rsplit('/').lt(path.rsplit('/')));
-        let neighbours = sorted[..at].last().into_iter().chain(sorted.get(at + 1));
-        let common = neighbours.map(|other| shared(path, other)).max().unwrap_or(0);
-        path.rmatch_indices('/').nth(common).map_or(path, |(slash, _)| &path[slash + 1..])
-    };
-    paths.iter().map(end_of).collect()
+    let mut sorted: Vec<(Vec<_>, usize)> =
+        paths.iter().map(|path| path.rsplit('/').collect()).zip(0..).collect();
+    sorted.sort_unstable();
+    let distinct: Vec<_> = sorted.chunk_by(|a, b| a.0 == b.0).collect();
+    let mut ends = paths.to_vec();
+    for (at, equal) in distinct.iter().enumerate() {
+        let (parts, path) = (&equal[0].0, paths[equal[0].1]);
+        let neighbours = distinct[..at].last().into_iter().chain(distinct.get(at + 1));
+        let shared =
+            neighbours.map(|other| parts.iter().zip(&other[0].0).take_while(|(a, b)| a == b).count());
+        let with_slashes: usize =
+            parts.iter().take(shared.max().unwrap_or(0) + 1).map(|part| part.len() + 1).sum();
+        equal.iter().for_each(|&(_, index)| ends[index] = &path[path.len() + 1 - with_slashes..]);
+    }
+    ends
 }
 
 #[cfg(test)]

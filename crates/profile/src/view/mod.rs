@@ -86,10 +86,10 @@ impl<'p> View<'p> {
         self.project();
     }
 
-    /// Rows of functions mean that a table will follow, whose keys are found on one thread.
+    /// The keys of a table are found on one thread, so that goes on while the trees are built.
     fn project(&mut self) {
-        let has_rows = self.query.keys.iter().any(|key| key.is_of_functions());
-        self.trees = rayon::join(|| _ = has_rows.then(|| self.frame_keys()), || self.call_trees()).1;
+        self.trees =
+            rayon::join(|| _ = self.query.has_table().then(|| self.frame_keys()), || self.call_trees()).1;
     }
 
     fn call_trees(&self) -> Vec<CallTree> {
@@ -97,11 +97,9 @@ impl<'p> View<'p> {
         let projection = Projection::new(profile, query, frames, lookup);
         let samples = subject(profile, query);
         let mut samples_of_event = vec![Vec::new(); profile.events.len()];
-        if let [only] = &mut samples_of_event[..] {
-            only.extend(samples);
-        }
-        for sample in samples.iter().take_while(|_| profile.events.len() > 1) {
-            samples_of_event[usize::from(sample.event)].push(sample);
+        match &mut samples_of_event[..] {
+            [only] => only.extend(samples),
+            several => samples.iter().for_each(|sample| several[usize::from(sample.event)].push(sample)),
         }
         let wanted = samples_of_event.par_iter().enumerate().filter(|(event, samples)| {
             !samples.is_empty() && query.selection.wants_event(&profile.events[*event].name)

@@ -37,7 +37,7 @@ impl Shares {
     pub fn new(profile: &Profile, query: &Query, samples: &[Sample]) -> Self {
         // Formats that keep every sample need each stack just once. A table has a graph under each row.
         let is_whole = query.keeps_samples || samples.len() < PROBES;
-        let are_merged = is_whole || query.keys.iter().any(|key| key.is_of_frames());
+        let are_merged = is_whole || query.has_table();
         let count = if is_whole { 1 } else { rayon::current_num_threads().min(MOST_SHARES) };
         if count == 1 || !are_merged {
             return Self { count, are_merged, places: Vec::new() };

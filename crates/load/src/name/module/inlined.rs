@@ -32,7 +32,8 @@ impl<'s> ModuleNamer<'s> {
         };
         // Every unit has its own copy of a header function's declaration, so pointers only save hashing.
         let mut position_of: HashMap<(*const Declaration, u32), usize> = HashMap::default();
-        let mut position_by_content: HashMap<(&Arc<Declaration<'s>>, u32), usize> = HashMap::default();
+        let mut position_by_content: HashMap<(&Arc<Declaration<'s>>, u32), usize> =
+            HashMap::with_capacity_and_hasher(scopes.len() / 2, Default::default());
         let mut distinct: Vec<Inlining<'_, 's>> = Vec::new();
         for ((site, &place), (_, id)) in named.iter_mut().zip(places).zip(sites) {
             let host = host_of(site);
@@ -61,6 +62,7 @@ impl<'s> ModuleNamer<'s> {
             })
         };
         let sightings: Vec<_> = distinct.par_iter().with_min_len(64).map(sight).collect();
+        self.functions.reserve(sightings.iter().filter(|known| known.is_err()).count());
         let add = |(known, &(declaration, host, _)): (Result<u32, Box<Sighting<'s>>>, &Inlining<'_, 's>)| {
             known.unwrap_or_else(|sighting| {
                 let function = self.functions.add(*sighting) as u32;

@@ -2,12 +2,15 @@
 //!
 //! Only the stack pointer and the frame pointer are carried from frame to frame, which is all that a plain step needs.
 
+mod lanes;
 mod rows;
 
 use gimli::Register;
 use perfread_binaries::unwind::{Architecture, Rule, Step};
 use perfread_profile::{Cut, SiteId, TraceFrame};
 use perfread_recording::{ByteOrder, UserRegisters, prefetch};
+
+pub(super) use lanes::Lanes;
 
 use super::cache::Address;
 use super::rules::{Found, Rules};
@@ -43,22 +46,50 @@ struct Caller {
     knows_stack_pointer: bool,
 }
 
+/// What unwinding a sample starts from.
+pub(crate) struct Start<'a> {
+    innermost: Caller,
+    stack: &'a [u8],
+    space: &'a Space,
+    /// Takes the signature off a return address.
+    mask: u64,
+}
+
+impl<'a> Start<'a> {
+    /// `None` if the registers that it takes were not recorded.
+    #[inline]
+    pub(super) fn new(
+        registers: UserRegisters,
+        stack: &'a [u8],
+        space: &'a Space,
+        architecture: Architecture,
+    ) -> Option<Self> {
+        let get = |register| registers.get(architecture.perf_number(register)?);
+        let innermost = Caller {
+            address: get(architecture.program_counter())?,
+            stack_pointer: get(architecture.stack_pointer())?,
+            frame_pointer: get(architecture.frame_pointer()).unwrap_or(0),
+            is_exact: true,
+            knows_stack_pointer: true,
+        };
+        let mask = if architecture.signs_return_addresses() { space.address_mask() } else { u64::MAX };
+        Some(Self { innermost, stack, space, mask })
+    }
+}
+
 pub(super) struct Unwinder<'a, 'm, 's> {
     pub architecture: Architecture,
     pub sites: &'a mut Sites<'m, 's>,
     pub rules: &'a mut Rules<'s>,
     pub space: &'a Space,
     pub registers: UserRegisters<'a>,
-    pub stack: &'a [u8],
     pub order: ByteOrder,
-    pub visited: &'a mut Vec<Visited>,
-    /// The frames of the thread's last sample, if its code is still the same.
-    pub earlier: &'a [Visited],
 }
 
 /// The state of unwinding one sample.
 struct Run<'a, 'm, 's> {
     input: Unwinder<'a, 'm, 's>,
+    visited: &'a mut Vec<Visited>,
     copy: StackCopy<'a>,
     budget: u32,
 }
@@ -77,11 +108,20 @@ impl StackCopy<'_> {
         self.order.u64(self.bytes, usize::try_from(address.wrapping_sub(self.base)).ok()?)
     }
 
-    /// `None` if the register still holds it. In an epilogue the rule names a slot that has been popped.
     #[inline(always)]
-    fn callers_frame_pointer(self, step: Step, cfa: u64, stack_pointer: u64) -> Option<u64> {
-        let saved_at = at(cfa, step.frame_pointer_at.into());
-        (step.frame_pointer_at != 0 && saved_at >= stack_pointer).then(|| self.read(saved_at).unwrap_or(0))
+    fn prefetch(self, address: u64) {
+        prefetch(self.bytes, address.wrapping_sub(self.base) as usize, 1);
+    }
+
+    /// The register may still hold it. In an epilogue the rule names a slot that has been popped.
+    #[inline(always)]
+    fn callers_frame_pointer(self, step: Step, cfa: u64, stack_pointer: u64, register: u64) -> u64 {
+        let slot = at(cfa, step.frame_pointer_at.into());
+        if step.frame_pointer_at != 0 && slot >= stack_pointer {
+            self.read(slot).unwrap_or(0)
+        } else {
+            register
+        }
     }
 }
 
@@ -96,46 +136,47 @@ impl<'a, 'm, 's> Unwinder<'a, 'm, 's> {
     }
 
     /// Appends the user frames, up to `depth` in all, and tells why they fall short of the outermost.
-    pub fn unwind(self, frames: &mut Vec<TraceFrame>, depth: usize) -> Option<Cut> {
-        let architecture = self.architecture;
-        let (Some(address), Some(base)) =
-            (self.sampled(architecture.program_counter()), self.sampled(architecture.stack_pointer()))
-        else {
-            return Some(Cut::NoCopy);
-        };
-        let frame_pointer = self.sampled(architecture.frame_pointer()).unwrap_or(0);
-        let first =
-            Caller { address, stack_pointer: base, frame_pointer, is_exact: true, knows_stack_pointer: true };
-        self.visited.clear();
-        // Most return addresses are where they were in the thread's last sample.
-        for frame in self.earlier {
-            prefetch(self.stack, frame.cfa.wrapping_sub(base).wrapping_sub(8) as usize, 1);
-        }
-        let copy = StackCopy { bytes: self.stack, order: self.order, base };
-        let mut run = Run { input: self, copy, budget: EVALUATION_BUDGET };
-        let cut = run.run(first, depth.saturating_sub(frames.len())).err();
+    ///
+    /// It goes on from the last of the frames that [`Lanes`] have `visited`.
+    pub fn unwind(
+        self,
+        start: &Start<'a>,
+        visited: &'a mut Vec<Visited>,
+        frames: &mut Vec<TraceFrame>,
+        depth: usize,
+    ) -> Option<Cut> {
+        let resumed = visited.pop().filter(|_| !visited.is_empty()).map(|last| Caller {
+            address: last.address + 1,
+            stack_pointer: last.stack_pointer,
+            frame_pointer: last.frame_pointer,
+            is_exact: false,
+            knows_stack_pointer: true,
+        });
+        let copy = StackCopy { bytes: start.stack, order: self.order, base: start.innermost.stack_pointer };
+        let mut run = Run { copy, input: self, visited, budget: EVALUATION_BUDGET };
+        let cut =
+            run.run(resumed.unwrap_or(start.innermost), start.mask, depth.saturating_sub(frames.len())).err();
         let frame =
             |it: &Visited| TraceFrame { address: it.address, site: SiteId(it.found.site), is_past: false };
-        frames.extend(run.input.visited.iter().map(frame));
+        frames.extend(run.visited.iter().map(frame));
         cut
     }
 }
 
 impl Run<'_, '_, '_> {
     /// Visits up to `depth` frames.
-    fn run(&mut self, mut frame: Caller, depth: usize) -> Result<(), Cut> {
-        let (architecture, space) = (self.input.architecture, self.input.space);
-        let mask = if architecture.signs_return_addresses() { space.address_mask() } else { u64::MAX };
+    fn run(&mut self, mut frame: Caller, mask: u64, depth: usize) -> Result<(), Cut> {
+        let space = self.input.space;
         let mut came_by_frame_pointer = false;
-        while self.input.visited.len() < depth {
-            let Caller { stack_pointer, frame_pointer, .. } = frame;
-            let address = frame.address - u64::from(!frame.is_exact);
+        while self.visited.len() < depth {
             let found =
                 self.input.rules.find(self.input.sites, Address::user(space, frame.address, !frame.is_exact));
-            if !found.is_code() && !self.input.visited.is_empty() {
+            if !found.is_code() && !self.visited.is_empty() {
                 return Err(Cut::NoRules);
             }
-            self.input.visited.push(Visited { address, found, stack_pointer, frame_pointer, cfa: 0 });
+            let Caller { stack_pointer, frame_pointer, .. } = frame;
+            let address = frame.address - u64::from(!frame.is_exact);
+            self.visited.push(Visited { address, found, stack_pointer, frame_pointer, cfa: 0 });
             let rule = found.rule();
             let caller = match rule {
                 Rule::Step(step) => self.step(&frame, step)?,
@@ -154,47 +195,8 @@ impl Run<'_, '_, '_> {
                     Ok(())
                 };
             }
-            if !came_by_frame_pointer && !frame.is_exact {
-                frame = self.take_plain_steps(frame, mask, depth);
-            }
         }
         Ok(())
-    }
-
-    /// Visits frames for as long as nothing is special about them, which is nearly all, and gives the next one.
-    #[inline(never)]
-    fn take_plain_steps(&mut self, first: Caller, mask: u64, depth: usize) -> Caller {
-        let Caller { mut address, mut stack_pointer, mut frame_pointer, .. } = first;
-        let Unwinder { rules, sites, space, visited, earlier: unpassed, .. } = &mut self.input;
-        let (copy, mut earlier) = (self.copy, *unpassed);
-        let mut find = rules.finder(sites, Address::user(space, 0, true));
-        for _ in visited.len()..depth {
-            // The last sample's frames lie side by side in memory, unlike the tables.
-            while let [same, rest @ ..] = earlier
-                && same.stack_pointer < stack_pointer
-            {
-                earlier = rest;
-            }
-            let found = match earlier {
-                [same, rest @ ..] if same.address == address - 1 => {
-                    earlier = rest;
-                    same.found
-                }
-                _ => find(address),
-            };
-            let Rule::Step(step) = found.rule() else { break };
-            let cfa =
-                at(if step.from_frame_pointer { frame_pointer } else { stack_pointer }, step.cfa_offset);
-            let caller = copy.read(at(cfa, step.return_address_at.into())).unwrap_or(0) & mask;
-            if step.return_address_at == 0 || cfa <= stack_pointer || caller == 0 {
-                break;
-            }
-            visited.push(Visited { address: address - 1, found, stack_pointer, frame_pointer, cfa });
-            frame_pointer = copy.callers_frame_pointer(step, cfa, stack_pointer).unwrap_or(frame_pointer);
-            (address, stack_pointer) = (caller, cfa);
-        }
-        *unpassed = earlier;
-        Caller { address, stack_pointer, frame_pointer, ..first }
     }
 
     #[inline(always)]
@@ -219,8 +221,8 @@ impl Run<'_, '_, '_> {
             }
             (false, false) => return Err(Cut::NoRules),
         };
-        let index = self.input.visited.len() - 1;
-        self.input.visited[index].cfa = cfa;
+        let index = self.visited.len() - 1;
+        self.visited[index].cfa = cfa;
         let slot = at(cfa, step.return_address_at.into());
         let address = match self.input.architecture.link_register() {
             // Only an interrupted function still has its return address in the register.
@@ -237,23 +239,24 @@ impl Run<'_, '_, '_> {
             },
         };
         let frame_pointer =
-            self.copy.callers_frame_pointer(step, cfa, frame.stack_pointer).unwrap_or(frame.frame_pointer);
+            self.copy.callers_frame_pointer(step, cfa, frame.stack_pointer, frame.frame_pointer);
         Ok(Caller { address, stack_pointer: cfa, frame_pointer, is_exact: false, knows_stack_pointer: true })
     }
 
     /// The cut for a frame whose caller is in memory far from the copy.
     #[cold]
     fn unreachable_frame(&mut self, index: usize) -> Cut {
-        let (place, _) =
-            SiteKey::of(Address::user(self.input.space, self.input.visited[index].address, false));
-        let is_ocaml5 = self.input.sites.locate(place).is_some_and(|(binary, _)| binary.is_ocaml5());
-        if is_ocaml5 { Cut::StackSwitch } else { Cut::NoRules }
+        let (place, _) = SiteKey::of(Address::user(self.input.space, self.visited[index].address, false));
+        match self.input.sites.locate(place) {
+            Some((binary, address)) if binary.may_switch_stacks(address) => Cut::StackSwitch,
+            _ => Cut::NoRules,
+        }
     }
 
     #[inline(never)]
     fn follow_frame_pointer(&mut self, frame: Caller, mask: u64) -> Result<Caller, Cut> {
         let (architecture, record) = (self.input.architecture, frame.frame_pointer);
-        let index = self.input.visited.len() - 1;
+        let index = self.visited.len() - 1;
         if let Some(link) = architecture.link_register().filter(|_| frame.is_exact)
             && let Some(address) = self.register(index, link, 0).map(|link| link & mask)
             && self.read(record.wrapping_add(8)).map(|saved| saved & mask) != Some(address)

@@ -17,7 +17,7 @@ const DEEPEST_DEPENDENCY: u32 = 64;
 impl<'s> Run<'_, '_, 's> {
     #[inline(never)]
     pub(super) fn evaluate_row(&mut self) -> Result<Caller, Cut> {
-        let (architecture, index) = (self.input.architecture, self.input.visited.len() - 1);
+        let (architecture, index) = (self.input.architecture, self.visited.len() - 1);
         let row = self.row(index).ok_or(Cut::NoRules)?;
         let cfa = match row.cfa {
             CfaRule::RegisterAndOffset { register, offset } => {
@@ -33,7 +33,7 @@ impl<'s> Run<'_, '_, 's> {
                 Cut::CopyTooSmall
             }
         })?;
-        self.input.visited[index].cfa = cfa;
+        self.visited[index].cfa = cfa;
         let mut restored = |register| self.restore(&row, register, index, 0);
         let address = restored(row.return_address);
         let frame_pointer = restored(architecture.frame_pointer()).unwrap_or(0);
@@ -55,7 +55,7 @@ impl<'s> Run<'_, '_, 's> {
     }
 
     fn row(&mut self, index: usize) -> Option<Arc<Row<'s>>> {
-        let address = Address::user(self.input.space, self.input.visited[index].address, false);
+        let address = Address::user(self.input.space, self.visited[index].address, false);
         self.input.rules.row(self.input.sites, address)
     }
 
@@ -67,7 +67,7 @@ impl<'s> Run<'_, '_, 's> {
     /// The value that `register` has in frame `index`.
     pub(super) fn register(&mut self, index: usize, register: Register, nesting: u32) -> Option<u64> {
         let architecture = self.input.architecture;
-        let frame = self.input.visited[index];
+        let frame = self.visited[index];
         if register == architecture.stack_pointer() {
             return Some(frame.stack_pointer);
         } else if register == architecture.frame_pointer() {
@@ -86,7 +86,7 @@ impl<'s> Run<'_, '_, 's> {
     /// The value that `register` has in the caller of frame `index`, whose row is `row`.
     fn restore(&mut self, row: &Row<'s>, register: Register, index: usize, nesting: u32) -> Option<u64> {
         self.spend().filter(|()| nesting < DEEPEST_DEPENDENCY)?;
-        let Visited { cfa, stack_pointer, .. } = self.input.visited[index];
+        let Visited { cfa, stack_pointer, .. } = self.visited[index];
         let slot = match row.register(register) {
             None => return self.register(index, register, nesting),
             Some(&RegisterRule::Offset(offset)) => cfa.wrapping_add_signed(offset),
