@@ -24,7 +24,7 @@ impl<'s> Entry<'s> {
     }
 
     fn module(&self) -> Option<&'s [u8]> {
-        self.fields().nth(1)
+        self.rest.ends_with(b"]").then(|| self.fields().nth(1)).flatten()
     }
 
     fn is_code(&self) -> bool {

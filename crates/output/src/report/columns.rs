@@ -1,6 +1,7 @@
 //! The columns of a table: their headings, widths and cells.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use perfread_profile::{Cell, Key, Row, View, Weight};
 use rayon::prelude::*;
@@ -138,6 +139,38 @@ pub(crate) fn push_key(out: &mut String, view: &View, layout: &Layout, key: Key,
     }
 }
 
+/// All that the text of a row's cell depends on, in a column of the key at position `at`.
+#[inline]
+fn contents(row: &Row, key: Key, at: usize) -> (u64, u8) {
+    (
+        row.values[at],
+        if key.is_of_functions() { u8::from(row.needs_module) << 1 | u8::from(row.is_inlined) } else { 0 },
+    )
+}
+
+/// The width of the widest cell of `rows` in the column of `key`.
+fn widest_cell(view: &View, layout: &Layout, key: Key, rows: &[Row]) -> usize {
+    let Some(at) = view.query.position_of(key) else { return 0 };
+    // Most values are small numbers. One row for each is enough, and in their order the names lie side by side.
+    let (mut of_value, mut others) = (vec![None::<(&Row, u8)>; view.profile.functions.len()], Vec::new());
+    for row in rows {
+        let (value, marks) = contents(row, key, at);
+        let first = of_value.get_mut(value as usize).map(|first| first.get_or_insert((row, marks)).1);
+        others.extend((first != Some(marks)).then_some(row));
+    }
+    others.extend(of_value.into_iter().flatten().map(|(row, _)| row));
+    let width = |text: &mut String, row: &Row| {
+        text.clear();
+        push_key(text, view, layout, key, row);
+        text.chars().count()
+    };
+    others.into_par_iter().with_min_len(2048).map_init(String::new, width).max().unwrap_or(0)
+}
+
+/// For each column, what the last row had there and where its text is. A long table repeats most cells.
+#[derive(Default)]
+pub(super) struct Above(Vec<Option<((u64, u8), Range<usize>)>>);
+
 /// The columns of one table, fitted to its rows.
 pub(super) struct Grid<'a> {
     view: &'a View<'a>,
@@ -153,25 +186,13 @@ impl<'a> Grid<'a> {
         let fit = |(index, &column): (usize, &Column)| match (column, layout.widths.get(index)) {
             (Column::Key(_), Some(&width @ 1..)) => (column, width, true),
             (Column::Key(key), _) => {
-                let at = view.query.position_of(key).unwrap_or_default();
-                let width = |(text, last): &mut (String, Option<u64>), row: &Row| {
-                    // Only a function's cell has marks that depend on the row.
-                    if !key.is_of_functions() && last.replace(row.values[at]) == Some(row.values[at]) {
-                        return 0;
-                    }
-                    text.clear();
-                    push_key(text, view, layout, key, row);
-                    text.chars().count()
-                };
-                let widest =
-                    section.rows.par_iter().with_min_len(2048).map_init(Default::default, width).max();
-                (column, widest.unwrap_or(0).max(column.least_width()), false)
+                (column, widest_cell(view, layout, key, &section.rows).max(column.least_width()), false)
             }
             (_, width) => {
                 (column, width.copied().filter(|&width| width > 0).unwrap_or(column.least_width()), false)
             }
         };
-        grid.columns = columns.iter().enumerate().map(fit).collect();
+        grid.columns = columns.par_iter().enumerate().map(fit).collect();
         grid
     }
 
@@ -219,34 +240,45 @@ impl<'a> Grid<'a> {
         }
     }
 
-    /// One line, without its end. The last column is not padded: one long name would widen every row.
-    pub fn push_row(&self, out: &mut String, row: &Row) {
-        for (index, &(column, width, is_cut)) in self.columns.iter().enumerate() {
-            if index > 0 || self.layout.separator.is_none() {
-                out.push_str(self.separator());
+    /// One line, without its end. `above` must be of the same text.
+    pub fn push_row(&self, out: &mut String, row: &Row, above: &mut Above) {
+        above.0.resize(self.columns.len(), None);
+        for (index, (&(column, ..), above)) in self.columns.iter().zip(&mut above.0).enumerate() {
+            let contents = match column {
+                Column::Key(key) => self.view.query.position_of(key).map(|at| contents(row, key, at)),
+                _ => self.section.others.is_empty().then(|| (column.amount(row), 0)),
+            };
+            if let Some((_, text)) = above.as_ref().filter(|(known, _)| Some(*known) == contents) {
+                out.extend_from_within(text.clone());
+                continue;
             }
             let start = out.len();
-            let Column::Key(key) = column else {
-                let others = self
-                    .section
-                    .others
-                    .iter()
-                    .map(|rows| rows.get(&row.values).map_or(0, |other| column.amount(other)));
-                for (amount, &total) in
-                    [column.amount(row)].into_iter().chain(others).zip(&self.section.totals)
-                {
-                    self.push_measure(out, column, amount, total, width);
-                }
-                push_spaces(out, (width * self.section.totals.len()).saturating_sub(out.len() - start));
-                continue;
-            };
-            push_key(out, self.view, self.layout, key, row);
-            if let Some((end, _)) = is_cut.then(|| out[start..].char_indices().nth(width)).flatten() {
-                out.truncate(start + end);
+            self.push_cell(out, row, index);
+            *above = contents.map(|contents| (contents, start..out.len()));
+        }
+    }
+
+    /// With the separator before it. The last column is not padded: one long name would widen every row.
+    fn push_cell(&self, out: &mut String, row: &Row, index: usize) {
+        let (column, width, is_cut) = self.columns[index];
+        if index > 0 || self.layout.separator.is_none() {
+            out.push_str(self.separator());
+        }
+        let start = out.len();
+        let Column::Key(key) = column else {
+            let others = self.section.others.iter();
+            let others = others.map(|rows| rows.get(&row.values).map_or(0, |other| column.amount(other)));
+            for (amount, &total) in [column.amount(row)].into_iter().chain(others).zip(&self.section.totals) {
+                self.push_measure(out, column, amount, total, width);
             }
-            if index + 1 < self.columns.len() {
-                push_spaces(out, width.saturating_sub(out[start..].chars().count()));
-            }
+            return push_spaces(out, (width * self.section.totals.len()).saturating_sub(out.len() - start));
+        };
+        push_key(out, self.view, self.layout, key, row);
+        if let Some((end, _)) = is_cut.then(|| out[start..].char_indices().nth(width)).flatten() {
+            out.truncate(start + end);
+        }
+        if index + 1 < self.columns.len() {
+            push_spaces(out, width.saturating_sub(out[start..].chars().count()));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 use perfread_profile::{Cell, Profile, Query, Row, View};
 
-use super::columns::{Column, Grid};
+use super::columns::{Above, Column, Grid};
 use super::section::Section;
 use super::{Layout, graph, preamble, totals};
 use crate::text::push_spaces;
@@ -66,7 +66,7 @@ pub fn write_hierarchy(
         let mut pending = below.remove(&Vec::new()).unwrap_or_default();
         while let Some((level, row)) = pending.pop() {
             push_spaces(&mut text, INDENT * level);
-            grids[level].push_row(&mut text, row);
+            grids[level].push_row(&mut text, row, &mut Above::default());
             push_spaces(&mut text, margin + 2);
             super::push_key(&mut text, &views[level], layout, keys[level], row);
             text.push('\n');

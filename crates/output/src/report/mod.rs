@@ -9,8 +9,8 @@ use std::io::{self, Write};
 
 use perfread_profile::{Key, Row, TableOptions, View, Weight};
 
-use columns::Grid;
 pub(crate) use columns::push_key;
+use columns::{Above, Grid};
 pub use columns::{Column, cell_text};
 pub use graph::{GraphMode, GraphStyle, GraphValue};
 pub use hierarchy::write_hierarchy;
@@ -117,8 +117,9 @@ pub fn write(out: &mut dyn Write, view: &View, layout: &Layout) -> io::Result<()
         out.write_all(totals(&section.subject, section.totals.iter().copied().sum(), layout).as_bytes())?;
         out.write_all(grid.headings().as_bytes())?;
         PieceWriter::default().write(out, &split(&section.rows), |text, rows| {
+            let mut above = Above::default();
             for row in *rows {
-                grid.push_row(text, row);
+                grid.push_row(text, row, &mut above);
                 text.push('\n');
                 graph::push(text, view, layout, row, section.totals[0]);
             }

@@ -152,6 +152,13 @@ impl CallTree {
         self.outermost(node + 1..self.nodes[node as usize].end)
     }
 
+    /// Whether `node` is the only child of the node before it, at which no stack ends.
+    #[inline]
+    pub(super) fn has_all_stacks_of_parent(&self, node: u32) -> bool {
+        let (before, this) = (&self.nodes[node as usize - 1], &self.nodes[node as usize]);
+        (before.end, before.leaves_before) == (this.end, this.leaves_before)
+    }
+
     /// The tops of the subtrees that `nodes` consists of.
     #[inline]
     pub(super) fn outermost(&self, Range { start, end }: Range<u32>) -> impl Iterator<Item = u32> {

@@ -251,6 +251,10 @@ impl<'a> Explorer<'a> {
                     self.gather(Cursor::upward(node, cursor.weight));
                 }
             }
+            // Most nodes are links of a chain, which all the same stacks go through.
+            _ if tree.has_all_stacks_of_parent(cursor.node + 1) => {
+                self.gather(Cursor { node: cursor.node + 1, ..*cursor })
+            }
             Follows::AllBut => {
                 for node in tree.children(cursor.node) {
                     let marked = leaves.below(tree, node, rest);
