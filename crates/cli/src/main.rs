@@ -5,6 +5,7 @@ mod destination;
 mod event_pairs;
 mod flags;
 mod gather;
+mod heap;
 mod input;
 mod lists;
 mod named_binary;
@@ -19,10 +20,6 @@ use std::io;
 use perfread_output::text::printable;
 
 use crate::flags::{Command, Usage};
-
-/// Names and graphs are many small allocations on all threads, which glibc's allocator is slow at.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// How a command ended that did not fail.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -25,7 +25,7 @@ const CHEAP_TO_PASS_OVER: usize = 1 << 16;
 /// Each may stay in memory to the end. This is thirty times what a very busy JIT compiler makes.
 const MOST_MAPPINGS: u64 = 30_000_000;
 /// Pages are mapped a second time if holding them would take more than one part in this many of the file.
-const MOST_HELD_SHARE: u64 = 4;
+const MOST_HELD_SHARE: u64 = 8;
 
 /// How a stream knows that no earlier record will come.
 enum Horizon {
