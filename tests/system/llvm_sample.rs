@@ -58,12 +58,14 @@ fn clang_applies_the_profile_also_after_lines_are_inserted_above() {
 
     let source = std::fs::read_to_string(sandbox.path("branchy.c")).unwrap();
     let before = applied(sandbox, 0);
-    let has = |code: &str, remark: &str| {
-        let line = source.lines().position(|line| line.contains(code)).unwrap() as u32 + 1;
-        assert!(before.iter().any(|it| it.0 == line && it.1.contains(remark)), "{code}: {before:#?}");
-    };
-    has("return hash * 33", "(offset: 1)");
-    has("letter >= 0xc0", "(offset: 4)");
+    // Which lines a timer hits depends on the CPU.
+    assert!(before.len() >= 10 && before.iter().any(|it| it.0 == 14), "{before:#?}");
+    for (line, remark) in &before {
+        let so_far: Vec<_> = source.lines().take(*line as usize).collect();
+        let offset = so_far.iter().rev().position(|text| text.starts_with(char::is_alphabetic)).unwrap();
+        let has = |end| remark.contains(&format!("(offset: {offset}{end}"));
+        assert!(has(')') || has('.'), "{line}: {remark}");
+    }
     assert!(before.iter().any(|(_, remark)| remark.contains("(offset: 2.")), "{before:#?}");
 
     sandbox.write("branchy.c", "\n".repeat(37) + &source);
