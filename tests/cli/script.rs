@@ -46,6 +46,18 @@ fn offsets_are_of_the_file_where_addresses_differ() {
 }
 
 #[test]
+fn callers_outside_any_mapping_keep_their_own_addresses() {
+    let mut scene = Scene::of_events([Event::cpu_clock().with(field::CALLCHAIN)]);
+    let work = scene.launch_with(&["work"]).at("work");
+    scene.push(APP.at(1000).stack(&[0x22, 0x11, work]));
+    for (flags, end) in [("-F ip,sym,dso", "[unknown] ([unknown])"), ("-F ip,dsoff", "([unknown])")] {
+        let expected = format!("\t{:16x} {end}\n\t{:16x} {end}\n\n", 0x11, 0x22);
+        let text = script(&scene.profile(), flags);
+        assert!(text.ends_with(&expected), "{flags}: {text}");
+    }
+}
+
+#[test]
 fn samples_come_in_time_order() {
     let mut scene = Scene::new();
     let app = scene.launch_with(&["main"]);

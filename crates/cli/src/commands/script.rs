@@ -42,7 +42,10 @@ pub fn run(flags: &flags::Script) -> Result<Outcome> {
     let needs_stacks = shows_stacks || query.needs_stacks();
     let depth = if needs_stacks { usize::MAX } else { 1 };
     let inlines = needs_stacks || query.self_to_inlined == Some(true);
-    let needs = Needs { depth, inlines, lines: has(Field::Srcline), branches, ..Needs::default() };
+    // A frame brings its own address, so only its offset and filters tell one piece of junk from another.
+    let ignores_junk = !has(Field::Dsoff) && query.transforms.are_empty();
+    let needs =
+        Needs { depth, inlines, lines: has(Field::Srcline), branches, ignores_junk, ..Needs::default() };
 
     let mut script = Script::new(layout, query.transforms.clone());
     let mut finished = None;

@@ -107,7 +107,7 @@ impl Script {
         }
         if depth == 0 && (self.has(Field::Dso) || self.has(Field::Dsoff)) {
             text.extend([" (", &printable(&profile[site.module].path)]);
-            if self.has(Field::Dsoff) {
+            if self.has(Field::Dsoff) && !profile[site.module].is_unmapped() {
                 push(text, format_args!("+{:#x}", site.offset.wrapping_add(past.into())));
             }
             text.push(')');

@@ -154,6 +154,11 @@ pub struct Module {
 }
 
 impl Module {
+    /// Whether it stands for the addresses that no mapping holds, which have no offset.
+    pub fn is_unmapped(&self) -> bool {
+        matches!(&*self.path, "[unknown]" | "[guest]")
+    }
+
     /// Whether it holds the code that a JIT compiler generated.
     pub fn is_jit(&self) -> bool {
         self.name.starts_with("[JIT]")
