@@ -96,6 +96,38 @@ fn cxx_overloads_and_instances_stay_apart_and_a_coroutine_is_one_function() {
 
 #[test]
 #[ignore = "needs perf and compilers"]
+fn clones_of_a_cxx_function_add_up_across_units_unless_it_can_be_static() {
+    let workshop = Workshop::new();
+    let spin = "(int time, int *unused) { SPIN(time); }";
+    let keep = "__attribute__((noinline))";
+    workshop
+        .sandbox
+        .write("grid.h", format!("#include \"spin.h\"\nstruct Grid {{ {keep} void fill{spin} }};"));
+    for (unit, time) in [("a", 150), ("b", 50)] {
+        let calls = format!("Grid().fill(100, 0); own<int>({time}, 0);");
+        let own = format!("template <class> static {keep} void own{spin}");
+        let text = format!("#include \"grid.h\"\n{own}\nvoid {unit}() {{ {calls} }}");
+        workshop.sandbox.write(&format!("{unit}.cc"), text);
+    }
+    workshop.sandbox.write("both.cc", "void a(), b();\nint main() { a(); b(); }");
+    workshop.rebuild("g++ -O3 -g -fno-ipa-icf a.cc b.cc both.cc");
+    let symbols = workshop.sandbox.run("nm program");
+    assert_eq!(symbols.matches(" t _ZN4Grid4fillEiPi.").count(), 2, "{symbols}");
+
+    let profile = workshop.record(DWARF);
+    let expected = [("Grid::fill", 50), ("own<int> [a.cc:2]", 38), ("own<int> [b.cc:2]", 12)];
+    profile.functions("").assert_shares(&expected);
+    profile.table("").self_by("symbol").assert_shares(&expected);
+    workshop.sandbox.run("strip --strip-debug --keep-file-symbols program");
+    profile.functions("").assert_shares(&[
+        ("Grid::fill", 50),
+        ("own<int> [a.cc]", 38),
+        ("own<int> [b.cc]", 12),
+    ]);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
 fn rust_instances_and_closures_stay_apart_in_both_manglings() {
     for mangling in ["", "-C symbol-mangling-version=v0"] {
         let profile =

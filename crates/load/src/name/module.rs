@@ -304,15 +304,20 @@ impl<'s> ModuleNamer<'s> {
         has_scopes: bool,
         all: bool,
     ) {
-        let mut sizes: HashMap<&str, u32> = HashMap::default();
-        new.iter().for_each(|symbol| *sizes.entry(symbol.sighting.family()).or_default() += 1);
+        let mut families: HashMap<&str, SmallVec<[&Sighting; 1]>> = HashMap::default();
+        new.iter().for_each(|it| families.entry(it.sighting.family()).or_default().push(&it.sighting));
+        // One look at compressed DWARF costs all of it.
+        families.retain(|_, family| {
+            family.len() > 1 && (has_scopes || !self.functions.is_settled_by_names(family))
+        });
         let may_collide = |symbol: &NewSymbol| {
             let Sighting { source, .. } = &symbol.sighting;
             let later = self.naming.streaming
                 && (source.declaration.is_none() || symbol.sighting.raw.contains(".__uniq."));
-            all || sizes[symbol.sighting.family()] > 1 || symbol.sighting.is_anonymous() || later
+            all || families.contains_key(symbol.sighting.family()) || symbol.sighting.is_anonymous() || later
         };
         let wanted: Vec<_> = new.iter().map(may_collide).collect();
+        drop(families);
         let mut namesakes: Vec<_> =
             new.iter_mut().zip(wanted).filter_map(|(symbol, wanted)| wanted.then_some(symbol)).collect();
         namesakes.sort_by_key(|symbol| symbol.key);

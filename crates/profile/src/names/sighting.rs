@@ -174,6 +174,11 @@ impl<'s> Sighting<'s> {
         raws.flat_map(|&raw| [raw.into(), spell(&Name::parse(raw), naming)]).collect()
     }
 
+    /// Whether another symbol is a second main symbol of this name, as where a library is linked in twice.
+    pub(super) fn is_twin_of(&self, raw: &str) -> bool {
+        !self.shape.is_piece && self.raw == raw
+    }
+
     /// The name of the function, if this is only a part, clone or version of it.
     pub fn piece_of(&self) -> Option<&str> {
         self.shape.is_piece.then_some(&self.key)
