@@ -62,7 +62,8 @@ fn clang_applies_the_profile_also_after_lines_are_inserted_above() {
     assert!(before.len() >= 10 && before.iter().any(|it| it.0 == 14), "{before:#?}");
     for (line, remark) in &before {
         let so_far: Vec<_> = source.lines().take(*line as usize).collect();
-        let offset = so_far.iter().rev().position(|text| text.starts_with(char::is_alphabetic)).unwrap();
+        let offset =
+            so_far.iter().rev().position(|text| text.ends_with('{') && !text.starts_with(' ')).unwrap();
         let has = |end| remark.contains(&format!("(offset: {offset}{end}"));
         assert!(has(')') || has('.'), "{line}: {remark}");
     }

@@ -335,6 +335,7 @@ fn only_what_cannot_be_static_has_one_definition() {
         _Z3ownIiEviPi.isra.0 => false
         _ZN2ns3ownIiEEviPi => false
         _Zlt4GridS_ => false
+        _Z41__static_initialization_and_destruction_0ii.constprop.0 => false
         _ZZ4mainENKUlvE_clEv => false
         _ZN5ArrayIZ4mainE5LocalE6appendEv => false
         _ZN5ArrayI3$_0E6appendEv => false

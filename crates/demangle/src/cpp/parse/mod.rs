@@ -37,7 +37,10 @@ pub(super) fn is_external(stem: &str) -> Option<bool> {
     let Node::Function(name, FunctionType { qualifiers, .. }) = tree[root] else { return None };
     // Compilers do not mark a static template or operator, and a class looks like a namespace.
     let is_telling = match tree[tree.last_component(name)] {
-        Node::Identifier(_) => tree.template_arguments(name).is_none(),
+        // Nor does gcc mark a function of its own making.
+        Node::Identifier(identifier) => {
+            tree.template_arguments(name).is_none() && !identifier.starts_with("__")
+        }
         Node::Constructor { .. } | Node::Destructor { .. } | Node::Conversion(_) => true,
         _ => false,
     };
