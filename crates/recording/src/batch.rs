@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::chunk::Chunk;
 use crate::envelope::Envelope;
+use crate::event::Event;
 use crate::header::Header;
 use crate::held::Chunks;
 use crate::prefetch::prefetch;
@@ -13,19 +14,27 @@ use crate::runs::Samples;
 /// Large enough to make handing over cheap, small enough to keep all workers busy to the end.
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_RECORDS: usize = 4096;
+/// Every word of a call chain is a frame, while most of a stack copy is never read.
+const BATCH_BYTES_OF_CHAINS: usize = 512 << 10;
 
-#[derive(Default)]
 pub(crate) struct BatchBuilder {
     records: Vec<Envelope>,
     user_chains: Vec<(u32, u32)>,
     bytes: usize,
     count: usize,
+    most_bytes: usize,
 }
 
 impl BatchBuilder {
+    pub fn new(header: &Header) -> Self {
+        let has_copies = header.events.iter().any(Event::has_stack_copies);
+        let most_bytes = if has_copies { BATCH_BYTES } else { BATCH_BYTES_OF_CHAINS };
+        Self { records: Vec::new(), user_chains: Vec::new(), bytes: 0, count: 0, most_bytes }
+    }
+
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.bytes >= BATCH_BYTES || self.count >= BATCH_RECORDS
+        self.bytes >= self.most_bytes || self.count >= BATCH_RECORDS
     }
 
     pub fn has_records(&self) -> bool {

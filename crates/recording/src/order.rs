@@ -122,7 +122,7 @@ impl Recording {
 
     /// The next records in time order, or `None` at the end.
     pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
-        let mut batch = BatchBuilder::default();
+        let mut batch = BatchBuilder::new(&self.intake.header);
         while !batch.is_full() {
             if self.intake.ready.is_empty() {
                 // What was mapped before recording began need not wait for two rounds to be read.

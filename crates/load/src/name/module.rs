@@ -247,7 +247,9 @@ impl<'s> ModuleNamer<'s> {
             )
         });
         (self.new_functions, self.named) = (new_functions.collect(), named);
-        binary.filter(|_| !self.naming.streaming).inspect(|binary| binary.release());
+        // A stream comes back for a few pages at a time, but whole tables are read only the first time.
+        let is_first = self.function_ids.is_empty() && self.unnamed_ids.is_empty();
+        binary.filter(|_| is_first || !self.naming.streaming).inspect(|binary| binary.release());
     }
 
     fn new_symbols(
