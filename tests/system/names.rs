@@ -96,34 +96,50 @@ fn cxx_overloads_and_instances_stay_apart_and_a_coroutine_is_one_function() {
 
 #[test]
 #[ignore = "needs perf and compilers"]
-fn clones_of_a_cxx_function_add_up_across_units_unless_it_can_be_static() {
+fn clones_in_several_units_add_up_only_if_they_are_one_function() {
     let workshop = Workshop::new();
-    let spin = "(int time, int *unused) { SPIN(time); }";
-    let keep = "__attribute__((noinline))";
+    let (keep, body) = ("__attribute__((noinline))", "(int time, int *unused) { SPIN(time); return {}; }");
     workshop
         .sandbox
-        .write("grid.h", format!("#include \"spin.h\"\nstruct Grid {{ {keep} void fill{spin} }};"));
+        .write("grid.h", format!("#include \"spin.h\"\nstruct Grid {{ {keep} int fill{body} }};"));
     for (unit, time) in [("a", 150), ("b", 50)] {
-        let calls = format!("Grid().fill(100, 0); own<int>({time}, 0);");
-        let own = format!("template <class> static {keep} void own{spin}");
-        let text = format!("#include \"grid.h\"\n{own}\nvoid {unit}() {{ {calls} }}");
+        // Its return type makes `own` local, and its name does not show that.
+        let own = format!("namespace {{ struct Result {{}}; }} {keep} Result own{body}");
+        let calls = format!("Grid().fill(100, 0); if (both) own({time}, 0);");
+        let text = format!("#include \"grid.h\"\n{own}\nvoid {unit}(bool both) {{ {calls} }}");
         workshop.sandbox.write(&format!("{unit}.cc"), text);
     }
-    workshop.sandbox.write("both.cc", "void a(), b();\nint main() { a(); b(); }");
-    workshop.rebuild("g++ -O3 -g -fno-ipa-icf a.cc b.cc both.cc");
-    let symbols = workshop.sandbox.run("nm program");
-    assert_eq!(symbols.matches(" t _ZN4Grid4fillEiPi.").count(), 2, "{symbols}");
+    workshop
+        .sandbox
+        .write("both.cc", "void a(bool), b(bool);\nint main(int n, char **) { a(n > 1); b(n > 1); }");
+    for flags in ["-g", "-g -gz", "-gdwarf-4 -gz"] {
+        workshop.rebuild(&format!("g++ -O3 {flags} -fno-ipa-icf a.cc b.cc both.cc"));
+        let symbols = workshop.sandbox.run("nm program");
+        for clone in [" t _ZN4Grid4fillEiPi.", " t _Z3owniPi."] {
+            assert_eq!(symbols.matches(clone).count(), 2, "{symbols}");
+        }
+        let with_own = [("Grid::fill", 50), ("own [a.cc:2]", 38), ("own [b.cc:2]", 12)];
+        for (command, expected) in [("./program", &[("Grid::fill", 100)][..]), ("./program own", &with_own)] {
+            let profile = workshop.record_command(DWARF, command);
+            profile.functions("").assert_shares(expected);
+            profile.table("").self_by("symbol").assert_shares(expected);
+        }
+    }
+}
 
-    let profile = workshop.record(DWARF);
-    let expected = [("Grid::fill", 50), ("own<int> [a.cc:2]", 38), ("own<int> [b.cc:2]", 12)];
-    profile.functions("").assert_shares(&expected);
-    profile.table("").self_by("symbol").assert_shares(&expected);
-    workshop.sandbox.run("strip --strip-debug --keep-file-symbols program");
-    profile.functions("").assert_shares(&[
-        ("Grid::fill", 50),
-        ("own<int> [a.cc]", 38),
-        ("own<int> [b.cc]", 12),
-    ]);
+#[test]
+#[ignore = "needs perf and compilers"]
+fn of_overloads_inlined_at_one_address_the_first_in_a_script_has_the_plain_label() {
+    let workshop = Workshop::new();
+    let inline = "inline __attribute__((always_inline)) void";
+    let overloads = format!("{inline} step(int time) {{ SPIN(time); }}\n{inline} step() {{ step(50); }}");
+    workshop
+        .sandbox
+        .write("nested.cc", format!("#include \"spin.h\"\n{overloads}\nint main() {{ step(); }}"));
+    workshop.rebuild("g++ -O2 -g nested.cc");
+    let script = workshop.record(DWARF).subcommand("script", "-F ip,sym").success().stdout;
+    let steps = script.split_whitespace().filter(|word| word.starts_with("step"));
+    assert_eq!(steps.take(2).collect::<Vec<_>>(), ["step", "step()"]);
 }
 
 #[test]

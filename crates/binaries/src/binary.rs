@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use object::{Object, ObjectSegment};
 
-use crate::dwarf::Dwarf;
+use crate::dwarf::openings::opening_lines;
+use crate::dwarf::{Dwarf, Position};
 use crate::elf::{Elf, Load};
 use crate::miss::Attempt;
 use crate::mlton::Mlton;
@@ -268,6 +269,15 @@ impl<'s> Binary<'s> {
     pub fn dwarf(&self) -> Option<&Dwarf<'s>> {
         let read = || Some(Dwarf::new(self.search, self.files.dwarf.clone()?, self.path()?));
         self.dwarf.get_or_init(read).as_ref()
+    }
+
+    /// The line on which the function at each of `starts` opens, if that costs much less than [`Self::dwarf`].
+    pub fn opening_lines(&self, starts: &[u64]) -> Vec<Option<Position<'s>>> {
+        let is_costly = |elf: &&Elf| self.dwarf.get().is_none() && elf.is_compressed(".debug_info");
+        match self.files.dwarf.as_deref().filter(is_costly) {
+            Some(elf) if !starts.is_empty() => opening_lines(elf, starts),
+            _ => vec![None; starts.len()],
+        }
     }
 }
 

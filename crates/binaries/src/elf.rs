@@ -57,6 +57,11 @@ impl<'s> Elf<'s> {
         self.find(name).and_then(|section| section.file_range()).is_some_and(|(_, size)| size > 0)
     }
 
+    pub fn is_compressed(&self, name: &str) -> bool {
+        let range = self.find(name).and_then(|section| section.compressed_file_range().ok());
+        range.is_some_and(|range| range.format != CompressionFormat::None)
+    }
+
     pub fn has_code(&self) -> bool {
         let mut code = self.file.sections().filter(|section| is_code(section)).peekable();
         code.peek().is_none() || code.any(|section| section.file_range().is_some())

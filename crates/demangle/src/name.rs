@@ -187,19 +187,6 @@ impl<'a> Name<'a> {
         rust::without_hash(self.stem).filter(|_| self.language == Some(Language::Rust))
     }
 
-    /// Whether C++'s one-definition rule makes all such symbols with this [`identity`](Self::identity) one function.
-    /// It is false wherever the spelling leaves a doubt.
-    pub fn has_one_definition(&self) -> bool {
-        let scheme = self.language.and_then(Language::scheme).filter(|_| self.is_within_limit());
-        !self.is_plt
-            && self.version.is_none()
-            && self
-                .suffixes
-                .iter()
-                .all(|suffix| matches!(suffix.class, SuffixClass::Part | SuffixClass::Clone))
-            && scheme.is_some_and(|scheme| scheme.is_external(scheme.source_stem(self.stem)))
-    }
-
     /// Whether this is an anonymous OCaml function: `fun_N`, or flambda's `anon_fn[…]_N`.
     pub fn is_anonymous(&self) -> bool {
         self.language == Some(Language::Ocaml) && self.is_within_limit() && ocaml::is_anonymous(self.stem)

@@ -67,11 +67,6 @@ pub(crate) trait Scheme {
         None
     }
 
-    /// Whether the spelling proves that a program can have only one function of this name.
-    fn is_external(&self, _stem: &str) -> bool {
-        false
-    }
-
     /// Appends a suffix to a full demangling.
     fn write_suffix(&self, suffix: Suffix<'_>, out: &mut String) {
         if suffix.class != SuffixClass::Local {

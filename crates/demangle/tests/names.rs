@@ -318,33 +318,3 @@ fn the_instantiating_crate_is_no_part_of_a_rust_identity() {
     ";
     check(table, |raw| Name::parse(raw).identity().into());
 }
-
-#[test]
-fn only_what_cannot_be_static_has_one_definition() {
-    let table = "
-        _Z4areai => true
-        _ZN4Grid4fillEiPi.constprop.0.isra.0 => true
-        _ZN4GridC2Ev.part.0 => true
-        _ZN5ArrayIiE6appendIlEEvT_.isra.0 => true
-        _ZNK4Grid3getIiEEvv => true
-        _ZNK4GridclEi.cold => true
-        _ZL4areai => false
-        _ZN2nsL4areaEi.part.0 => false
-        _ZN12_GLOBAL__N_14areaEi => false
-        _Z4areaN12_GLOBAL__N_14GridE => false
-        _Z3ownIiEviPi.isra.0 => false
-        _ZN2ns3ownIiEEviPi => false
-        _Zlt4GridS_ => false
-        _Z41__static_initialization_and_destruction_0ii.constprop.0 => false
-        _ZZ4mainENKUlvE_clEv => false
-        _ZN5ArrayIZ4mainE5LocalE6appendEv => false
-        _ZN5ArrayI3$_0E6appendEv => false
-        _ZN5ArrayI8._anon_0E6appendEv => false
-        _ZN4CallIXadL_Z3ownIiEvvEEE3runEv => false
-        _Z4areai.avx2 => false
-        _Z4areai.lto_priv.0 => false
-        _Z4areai@plt => false
-        _ZN4core3fmt5write17h0123456789abcdefE => false
-        area.part.0 => false";
-    check(table, |raw| Name::parse(raw).has_one_definition().to_string());
-}

@@ -57,6 +57,7 @@ fn ask(binary: &Binary, addresses: &[u64]) {
         }
         assert_eq!(binary.sources_at(addresses).len(), addresses.len());
     }
+    assert_eq!(binary.opening_lines(addresses).len(), addresses.len());
     let Some(dwarf) = binary.dwarf() else { return };
     assert_eq!(dwarf.lines(addresses).len(), addresses.len());
     assert_eq!(dwarf.scopes(addresses, true).len(), addresses.len());

@@ -38,16 +38,18 @@ pub(super) fn shapes(table: &gimli::Abbreviations, header: &UnitHeader<Reader>) 
     (1..).map_while(|code| table.get(code)).map(|abbreviation| Shape::of(abbreviation, header)).collect()
 }
 
+type Table = (Arc<gimli::Abbreviations>, Arc<[Shape]>);
+
 /// A table, for the units that have its offset and one encoding.
 #[derive(Default)]
-pub(super) struct Shared(OnceLock<Option<(Arc<gimli::Abbreviations>, Arc<[Shape]>)>>);
+pub(super) struct Shared(OnceLock<Option<Table>>);
 
 impl Shared {
     pub fn get<'s>(
         &self,
         sections: &gimli::Dwarf<Reader<'s>>,
         header: &UnitHeader<Reader<'s>>,
-    ) -> Option<(Arc<gimli::Abbreviations>, Arc<[Shape]>)> {
+    ) -> Option<Table> {
         let read = || {
             let table = sections.abbreviations(header).ok()?;
             let shapes = shapes(&table, header);

@@ -12,6 +12,7 @@ mod entries;
 mod functions;
 mod lines;
 mod locations;
+pub(crate) mod openings;
 mod scopes;
 mod split;
 mod unit;

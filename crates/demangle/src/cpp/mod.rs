@@ -68,10 +68,6 @@ impl Scheme for Cpp {
         coroutine_of_part(stem).or_else(|| function_of_dispatcher(stem)).unwrap_or(stem)
     }
 
-    fn is_external(&self, stem: &str) -> bool {
-        parse::is_external(stem) == Some(true)
-    }
-
     fn write_suffix(&self, suffix: Suffix<'_>, out: &mut String) {
         out.extend([" [clone ", suffix.text, "]"]);
     }

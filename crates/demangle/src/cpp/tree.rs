@@ -142,12 +142,6 @@ impl<'a> Tree<'a> {
         name
     }
 
-    /// Whether the scope of `name` is an instance of a class template.
-    pub(super) fn is_in_template(&self, name: NodeId) -> bool {
-        let name = if let Node::Template(inner, _) = self[name] { inner } else { name };
-        matches!(self[name], Node::Scoped(scope, _) if matches!(self[scope], Node::Template(..)))
-    }
-
     /// The arguments of the function that `name` names, if it is a template.
     pub(super) fn template_arguments(&self, mut name: NodeId) -> Option<List> {
         loop {

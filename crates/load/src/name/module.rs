@@ -3,13 +3,13 @@
 mod inlined;
 mod lines;
 mod mlton;
+mod namesakes;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use perfread_binaries::{Binary, Binding, Declaration, Position, Scopes, Symbol};
-use perfread_demangle::{Language, Name};
-use perfread_profile::names::{FunctionSet, Naming, Origin, Place, Sighting, Source, TableSymbol};
+use perfread_profile::names::{FunctionSet, Naming, Origin, Place, Rank, Sighting, Source, TableSymbol};
 use perfread_profile::{Function, FunctionId, FunctionKind, SiteId};
 use rayon::prelude::*;
 use smallvec::SmallVec;
@@ -292,67 +292,9 @@ impl<'s> ModuleNamer<'s> {
                 let others = if chosen.is_some() { Vec::new() } else { functions[1..].to_vec() };
                 let folded = (!others.is_empty()).then_some(functions);
                 let mut sighting = Sighting::new(raw, origin, others, naming);
-                sighting.rank = rank;
+                sighting.rank = Rank { site: rank, inner_frames: u32::MAX };
                 NewSymbol { key, site, sighting, folded }
             };
         firsts.into_par_iter().zip(functions).with_min_len(64).map(sight).collect()
-    }
-
-    /// Reads declarations for the symbols that share a name. A flat report reads no other DWARF.
-    fn tell_namesakes_apart(
-        &self,
-        new: &mut [NewSymbol<'s>],
-        binary: &Binary<'s>,
-        has_scopes: bool,
-        all: bool,
-    ) {
-        let mut families: HashMap<&str, SmallVec<[&Sighting; 1]>> = HashMap::default();
-        new.iter().for_each(|it| families.entry(it.sighting.family()).or_default().push(&it.sighting));
-        // One look at compressed DWARF costs all of it.
-        families.retain(|_, family| {
-            family.len() > 1 && (has_scopes || !self.functions.is_settled_by_names(family))
-        });
-        let may_collide = |symbol: &NewSymbol| {
-            let Sighting { source, .. } = &symbol.sighting;
-            let later = self.naming.streaming
-                && (source.declaration.is_none() || symbol.sighting.raw.contains(".__uniq."));
-            all || families.contains_key(symbol.sighting.family()) || symbol.sighting.is_anonymous() || later
-        };
-        let wanted: Vec<_> = new.iter().map(may_collide).collect();
-        drop(families);
-        let mut namesakes: Vec<_> =
-            new.iter_mut().zip(wanted).filter_map(|(symbol, wanted)| wanted.then_some(symbol)).collect();
-        namesakes.sort_by_key(|symbol| symbol.key);
-        let starts: Vec<_> = namesakes.iter().map(|symbol| symbol.key.0).collect();
-        let dwarf = Some(binary).filter(|_| !starts.is_empty()).and_then(Binary::dwarf);
-        if let Some(dwarf) = dwarf.filter(|_| !has_scopes) {
-            for (symbol, scopes) in namesakes.iter_mut().zip(dwarf.scopes(&starts, false)) {
-                symbol.sighting.source =
-                    scopes.first().map(|scope| source_of(&scope.function)).unwrap_or_default();
-            }
-        }
-
-        // OCaml's DWARF has only lines.
-        let is_ocaml = |symbol: &NewSymbol| symbol.sighting.language() == Some(Language::Ocaml);
-        let ocaml_starts: Vec<_> =
-            namesakes.iter().filter(|symbol| is_ocaml(symbol)).map(|symbol| symbol.key.0).collect();
-        let mut first_lines = dwarf.map(|dwarf| dwarf.lines(&ocaml_starts)).unwrap_or_default().into_iter();
-        for symbol in namesakes {
-            if is_ocaml(symbol) {
-                symbol.sighting.source.declaration = first_lines.next().flatten().map(place_of);
-            }
-            let sighting = &mut symbol.sighting;
-            let Origin::Symbol { address, unit, .. } = sighting.origin else { continue };
-            sighting.source.unit_path =
-                dwarf.and_then(|dwarf| dwarf.unit_path(address)).or_else(|| binary.unit_name(unit?));
-            let piece = sighting.piece_of().zip(unit).filter(|_| sighting.source.declaration.is_none());
-            sighting.unit_has_bare_name = piece.is_some_and(|(name, unit)| binary.unit_defines(unit, name));
-        }
-        // A function chosen among folded ones has the DWARF of whichever the linker kept.
-        for sighting in new.iter_mut().filter(|symbol| symbol.key.1 != 0).map(|symbol| &mut symbol.sighting) {
-            if sighting.source.linkage_name != Some(&Name::parse(sighting.raw).identity()) {
-                sighting.source = Source::default();
-            }
-        }
     }
 }

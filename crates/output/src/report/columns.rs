@@ -169,7 +169,10 @@ fn widest_cell(view: &View, layout: &Layout, key: Key, rows: &[Row]) -> usize {
 
 /// For each column, what the last row had there and where its text is. A long table repeats most cells.
 #[derive(Default)]
-pub(super) struct Above(Vec<Option<((u64, u8), Range<usize>)>>);
+pub(super) struct Above(Vec<Option<(Content, Range<usize>)>>);
+
+/// Equal for cells of a column that read alike.
+type Content = (u64, u8);
 
 /// The columns of one table, fitted to its rows.
 pub(super) struct Grid<'a> {

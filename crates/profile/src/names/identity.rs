@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use perfread_demangle::{Language, Name};
 use smallvec::SmallVec;
 
-use super::sighting::{Naming, Origin, Place, Shape, Sighting, Source};
+use super::sighting::{Naming, Origin, Place, Rank, Shape, Sighting, Source};
 use crate::model::Function;
 
 /// A function of the set.
@@ -18,7 +18,7 @@ pub struct Known<'s> {
     /// What DWARF says.
     pub source: Source<'s>,
     pub(super) origin: Origin,
-    pub(super) rank: u32,
+    pub(super) rank: Rank,
     pub(super) is_anonymous: bool,
     /// The symbols that were added up.
     pub(super) symbols: SmallVec<[Member<'s>; 1]>,
@@ -164,7 +164,7 @@ impl<'s> FunctionSet<'s> {
                 },
                 source: Source { declaration, ..Source::default() },
                 origin: Origin::Inlined { host: usize::MAX },
-                rank: 0,
+                rank: Rank::default(),
                 is_anonymous: true,
                 symbols: SmallVec::new(),
             });
@@ -189,29 +189,27 @@ impl<'s> FunctionSet<'s> {
         {
             return Some(same);
         }
-        let only = |fits: fn(&Known<'s>, &Sighting<'s>) -> bool| {
-            let mut possible = candidates.clone().filter(|&index| fits(known(index), sighting));
-            possible.next().filter(|_| possible.next().is_none())
-        };
-        only(Known::may_include).or_else(|| only(Known::has_definition_of))
+        let mut possible = candidates.filter(|&index| known(index).may_include(sighting));
+        possible.next().filter(|_| possible.next().is_none())
     }
 
-    /// Whether the names of a family's symbols say all that their declarations could: they are C++ overloads, or
-    /// pieces of a function that has one definition.
-    pub fn is_settled_by_names(&self, family: &mut [&Sighting]) -> bool {
-        let is_plain_cpp = |it: &&Sighting| it.shape.language == Some(Language::Cpp) && it.folded.is_empty();
-        if self.naming.short || !family.iter().all(is_plain_cpp) {
+    /// Whether declarations would add nothing to what is known of a family's symbols: their signatures tell its
+    /// functions apart, and the symbols of each are already known to be from one line.
+    pub fn is_settled(&self, family: &mut [&Sighting]) -> bool {
+        let is_plain =
+            |it: &&Sighting| matches!(it.shape.language, None | Some(Language::Cpp)) && it.folded.is_empty();
+        if self.naming.short || !family.iter().all(is_plain) {
             return false;
         }
-        family.sort_by_key(|&it| (&it.key, it.shape.is_piece, it.raw));
+        family.sort_by_key(|&it| &it.key);
         let mut signatures = HashSet::default();
         family.chunk_by(|a, b| a.key == b.key).all(|symbols| {
-            let are_one = || {
-                !self.naming.by_symbol
-                    && symbols.iter().all(|it| Name::parse(it.raw).has_one_definition())
-                    && !symbols.array_windows().any(|[a, b]| a.is_twin_of(b.raw))
-            };
-            (symbols.len() == 1 || are_one()) && signatures.insert(Name::parse(symbols[0].raw).signature())
+            let place = symbols[0].source.declaration;
+            // The parts of two functions can start with the same inlined code.
+            let are_one = !self.naming.by_symbol
+                && symbols.iter().all(|it| place.is_some() && it.source.declaration == place)
+                && !symbols.iter().all(|it| it.shape.is_part);
+            (symbols.len() == 1 || are_one) && signatures.insert(Name::parse(symbols[0].raw).signature())
         })
     }
 
@@ -250,8 +248,10 @@ impl<'s> FunctionSet<'s> {
 impl Known<'_> {
     /// Whether a sighting with the same key but not the same declaration can be this function.
     fn may_include(&self, new: &Sighting) -> bool {
-        if let Some(allowed) = self.declarations_allow(new) {
-            return allowed && self.shares_unit_with(new);
+        if let (Some(ours), Some(theirs)) = (self.source.declaration, new.source.declaration) {
+            let has_part = new.shape.is_part
+                || self.symbols.iter().all(|symbol| symbol.shape.is_part) && !self.symbols.is_empty();
+            return has_part && ours.path == theirs.path && self.shares_unit_with(new);
         }
         let is_inlined = |origin| matches!(origin, Origin::Inlined { .. });
         let linked_by_name = |origin| matches!(origin, Origin::Symbol { is_global: true, .. });
@@ -265,25 +265,6 @@ impl Known<'_> {
             }
             _ => self.shares_unit_with(new),
         }
-    }
-
-    /// If both are declared, though in different places: whether one may be a part that points at its own lines.
-    fn declarations_allow(&self, new: &Sighting) -> Option<bool> {
-        let (ours, theirs) = self.source.declaration.zip(new.source.declaration)?;
-        let has_part = new.shape.is_part
-            || self.symbols.iter().all(|symbol| symbol.shape.is_part) && !self.symbols.is_empty();
-        Some(has_part && ours.path == theirs.path)
-    }
-
-    /// Whether the one-definition rule makes a symbol with the same key this function, whatever its unit.
-    fn has_definition_of(&self, new: &Sighting) -> bool {
-        let defined = |raw| Some(Name::parse(raw)).filter(Name::has_one_definition).map(|it| it.identity());
-        let ours = || defined(self.symbols.first()?.raw);
-        matches!(new.origin, Origin::Symbol { .. })
-            && new.folded.is_empty()
-            && self.declarations_allow(new) != Some(false)
-            && !self.symbols.iter().any(|member| new.is_twin_of(member.raw))
-            && defined(new.raw).is_some_and(|theirs| ours() == Some(theirs))
     }
 
     /// Without DWARF the suffix decides, and in doubt functions stay apart.

@@ -12,5 +12,5 @@ mod traits;
 pub use identity::{FunctionSet, Known};
 pub use paths::distinguishing_ends;
 pub(crate) use relabel::relabel;
-pub use sighting::{Naming, Origin, Place, Sighting, Source};
+pub use sighting::{Naming, Origin, Place, Rank, Sighting, Source};
 pub use traits::TableSymbol;

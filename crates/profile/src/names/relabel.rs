@@ -4,7 +4,7 @@ use perfread_demangle::Name;
 use rayon::prelude::*;
 
 use super::identity::{FunctionSet, Known};
-use super::sighting::{Naming, Origin, Place, Source};
+use super::sighting::{Naming, Origin, Place, Rank, Source};
 use crate::model::{Function, FunctionKind, Profile};
 
 /// Makes labels unique within each module. The result does not depend on the order of the functions.
@@ -30,7 +30,7 @@ fn label(profile: &Profile, mut members: Vec<usize>, naming: Naming) -> Vec<(usi
         (&function.name, place(function), function.traits().address, &function.label)
     });
     let mut set = FunctionSet::new(naming);
-    for (rank, &index) in (0..).zip(&members) {
+    for (site, &index) in (0..).zip(&members) {
         let function = &profile.functions[index];
         let (traits, name) = (function.traits(), Name::parse(&function.name));
         // With symbol granularity a label can name a host, which is known no more.
@@ -58,7 +58,7 @@ fn label(profile: &Profile, mut members: Vec<usize>, naming: Naming) -> Vec<(usi
                 unit_path: traits.unit.as_deref(),
             },
             origin: traits.address.map_or(Origin::Inlined { host: usize::MAX }, Origin::Generated),
-            rank,
+            rank: Rank { site, inner_frames: 0 },
             is_anonymous,
             symbols: Default::default(),
         });

@@ -66,6 +66,15 @@ pub enum Origin {
     Generated(u64),
 }
 
+/// When a name was met; lower is earlier.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    /// Sites are numbered as they are met.
+    pub site: u32,
+    /// How many frames of the site are inlined into it, since those come first.
+    pub inner_frames: u32,
+}
+
 /// A name met in a stack.
 #[derive(Clone, Debug)]
 pub struct Sighting<'s> {
@@ -77,8 +86,8 @@ pub struct Sighting<'s> {
     pub source: Source<'s>,
     /// Whether the symbol's own unit has a local function of the bare name, so that a global one is another.
     pub unit_has_bare_name: bool,
-    /// When it was first met; lower is earlier.
-    pub rank: u32,
+    /// When it was first met.
+    pub rank: Rank,
     pub(super) folded: Vec<&'s str>,
     pub(super) key: Cow<'s, str>,
     pub(super) label: String,
@@ -150,7 +159,18 @@ impl<'s> Sighting<'s> {
             label = all;
         }
         let source = Source::default();
-        Self { raw, origin, source, unit_has_bare_name: false, rank: 0, folded, key, label, family, shape }
+        Self {
+            raw,
+            origin,
+            source,
+            unit_has_bare_name: false,
+            rank: Rank::default(),
+            folded,
+            key,
+            label,
+            family,
+            shape,
+        }
     }
 
     /// Sightings that share this may be one function, or need telling apart. Either takes DWARF.
@@ -172,11 +192,6 @@ impl<'s> Sighting<'s> {
     pub(super) fn folded_aliases(&self, naming: Naming) -> Vec<String> {
         let raws = self.folded.iter().chain([&self.raw]).filter(|_| !self.folded.is_empty());
         raws.flat_map(|&raw| [raw.into(), spell(&Name::parse(raw), naming)]).collect()
-    }
-
-    /// Whether another symbol is a second main symbol of this name, as where a library is linked in twice.
-    pub(super) fn is_twin_of(&self, raw: &str) -> bool {
-        !self.shape.is_piece && self.raw == raw
     }
 
     /// The name of the function, if this is only a part, clone or version of it.

@@ -24,7 +24,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Report {
     /// A recording; a word that is no path is a --symbol-filter
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "FILE", value_hint = clap::ValueHint::AnyPath)]
     words: Vec<String>,
     /// Print text
     #[arg(long, overrides_with = "tui")]

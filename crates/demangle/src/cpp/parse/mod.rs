@@ -4,7 +4,7 @@ mod expressions;
 mod names;
 mod types;
 
-use super::tree::{FunctionType, List, Node, NodeId, Qualifiers, Tree};
+use super::tree::{FunctionType, List, Node, NodeId, Tree};
 use crate::cursor::Cursor;
 use crate::limits::MAX_DEPTH;
 use crate::registry::Detail;
@@ -28,26 +28,6 @@ pub(super) fn parse(stem: &str, detail: Detail) -> Result<Parsed<'_>, Failure> {
 /// The offset of each digit that picks a constructor's or destructor's variant.
 pub(super) fn variant_offsets(stem: &str) -> Option<Vec<usize>> {
     parse_in_either_dialect(stem, Detail::Label, true).ok()?.0.variant_offsets
-}
-
-/// Whether the spelling of a function proves that it has external linkage.
-pub(super) fn is_external(stem: &str) -> Option<bool> {
-    let (Parser { tree, may_be_internal, .. }, root) =
-        parse_in_either_dialect(stem, Detail::Full, false).ok()?;
-    let Node::Function(name, FunctionType { qualifiers, .. }) = tree[root] else { return None };
-    // Compilers do not mark a static template or operator, and a class looks like a namespace.
-    let is_telling = match tree[tree.last_component(name)] {
-        // Nor does gcc mark a function of its own making.
-        Node::Identifier(identifier) => {
-            tree.template_arguments(name).is_none() && !identifier.starts_with("__")
-        }
-        Node::Constructor { .. } | Node::Destructor { .. } | Node::Conversion(_) => true,
-        _ => false,
-    };
-    let is_member = qualifiers != Qualifiers::default() || tree.is_in_template(name);
-    // Unnamed types get `$_0` from clang and `._anon_0` from gcc.
-    let has_unnamed = stem.contains("_GLOBAL__N") || stem.contains(['$', '.']);
-    Some((is_telling || is_member) && !may_be_internal && !has_unnamed)
 }
 
 /// The compilers disagree on how `A<T>::value` is spelled, and nothing local tells which one wrote a name.
@@ -74,7 +54,6 @@ fn parse_in_either_dialect(
             depth: 0,
             was_too_deep: false,
             is_in_conversion: false,
-            may_be_internal: false,
         };
         match parser.input.eat_pair(b"_Z").then(|| parser.encoding(detail)).flatten() {
             Some(root) if detail == Detail::Label || parser.input.is_at_end() => return Ok((parser, root)),
@@ -97,13 +76,10 @@ struct Parser<'a> {
     was_too_deep: bool,
     /// In `operator T<int>`, the arguments belong to the operator and not to `T`.
     is_in_conversion: bool,
-    /// Whether the name involves something static, local or unnamed.
-    may_be_internal: bool,
 }
 
 impl<'a> Parser<'a> {
     fn encoding(&mut self, detail: Detail) -> Option<NodeId> {
-        self.may_be_internal |= self.depth > 0;
         self.nested(|parser| {
             if matches!(parser.input.peek(), b'T' | b'G') {
                 return parser.special_name(detail);

@@ -94,7 +94,6 @@ impl Parser<'_> {
     pub(super) fn unqualified_name(&mut self, scope: Option<NodeId>) -> Option<NodeId> {
         // Internal linkage is not shown.
         let is_internal = self.input.eat(b'L');
-        self.may_be_internal |= is_internal || self.input.peek() == b'U';
         let mut name = match self.input.peek_pair() {
             [b'1'..=b'9', _] => self.source_name()?,
             [b'D', b'C'] => {

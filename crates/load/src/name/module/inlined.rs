@@ -5,14 +5,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use perfread_binaries::{Declaration, Scopes};
 use perfread_profile::SiteId;
-use perfread_profile::names::{Origin, Sighting};
+use perfread_profile::names::{Origin, Rank, Sighting};
 use rayon::prelude::*;
 
 use super::{ModuleNamer, NamedSite, source_of};
 use crate::walk::SiteKey;
 
-/// A declaration, its host where that matters, and the first site that has it.
-type Inlining<'a, 's> = (&'a Arc<Declaration<'s>>, u32, u32);
+/// A declaration, its host where that matters, and when it was first met.
+type Inlining<'a, 's> = (&'a Arc<Declaration<'s>>, u32, Rank);
 
 impl<'s> ModuleNamer<'s> {
     /// Appends the inlined functions to each site's frames, and with `needs_lines` the lines of their calls.
@@ -37,15 +37,17 @@ impl<'s> ModuleNamer<'s> {
         let mut distinct: Vec<Inlining<'_, 's>> = Vec::new();
         for ((site, &place), (_, id)) in named.iter_mut().zip(places).zip(sites) {
             let host = host_of(site);
-            for scope in inlined_at(place) {
+            let inner_frames = (0..inlined_at(place).count() as u32).rev();
+            for (scope, inner_frames) in inlined_at(place).zip(inner_frames) {
+                let rank = Rank { site: id.0, inner_frames };
                 let position =
                     *position_of.entry((Arc::as_ptr(&scope.function), host)).or_insert_with(|| {
                         *position_by_content.entry((&scope.function, host)).or_insert_with(|| {
-                            distinct.push((&scope.function, host, id.0));
+                            distinct.push((&scope.function, host, rank));
                             distinct.len() - 1
                         })
                     });
-                distinct[position].2 = distinct[position].2.min(id.0);
+                distinct[position].2 = distinct[position].2.min(rank);
                 let caller = site.frames.len() - 1;
                 site.frames[caller].1 = scope.called_from.filter(|_| needs_lines);
                 site.frames.push((position as u32, None));

@@ -1,0 +1,79 @@
+//! Finds out about the symbols that share a name, from as little of the DWARF as settles them.
+
+use foldhash::HashMap;
+use perfread_binaries::Binary;
+use perfread_demangle::{Language, Name};
+use perfread_profile::names::{Origin, Sighting, Source};
+use smallvec::SmallVec;
+
+use super::{ModuleNamer, NewSymbol, place_of, source_of};
+
+impl<'s> ModuleNamer<'s> {
+    /// Whether each symbol has namesakes. Unless `all_count`, those are left out that need no declarations.
+    fn unsettled(&self, new: &[NewSymbol<'s>], all_count: bool) -> Vec<bool> {
+        let mut families: HashMap<&str, SmallVec<[&Sighting; 1]>> = HashMap::default();
+        new.iter().for_each(|it| families.entry(it.sighting.family()).or_default().push(&it.sighting));
+        families.retain(|_, family| family.len() > 1 && (all_count || !self.functions.is_settled(family)));
+        new.iter().map(|it| families.contains_key(it.sighting.family())).collect()
+    }
+
+    /// Reads declarations for the symbols that share a name. A flat report reads no other DWARF.
+    pub(super) fn tell_namesakes_apart(
+        &self,
+        new: &mut [NewSymbol<'s>],
+        binary: &Binary<'s>,
+        has_scopes: bool,
+        all: bool,
+    ) {
+        let mut collides = self.unsettled(new, has_scopes);
+        if !has_scopes && collides.contains(&true) {
+            let mut pieces: Vec<_> =
+                new.iter_mut().zip(&collides).filter(|(_, collides)| **collides).collect();
+            let starts: Vec<_> = pieces.iter().map(|(symbol, _)| symbol.key.0).collect();
+            for ((symbol, _), line) in pieces.iter_mut().zip(binary.opening_lines(&starts)) {
+                symbol.sighting.source.declaration = line.map(place_of);
+            }
+            collides = self.unsettled(new, false);
+        }
+        let may_collide = |(NewSymbol { sighting, .. }, collides): (&NewSymbol, bool)| {
+            let later = self.naming.streaming
+                && (sighting.source.declaration.is_none() || sighting.raw.contains(".__uniq."));
+            all || collides || sighting.is_anonymous() || later
+        };
+        let wanted: Vec<_> = new.iter().zip(collides).map(may_collide).collect();
+        let mut namesakes: Vec<_> =
+            new.iter_mut().zip(wanted).filter_map(|(symbol, wanted)| wanted.then_some(symbol)).collect();
+        namesakes.sort_by_key(|symbol| symbol.key);
+        let starts: Vec<_> = namesakes.iter().map(|symbol| symbol.key.0).collect();
+        let dwarf = Some(binary).filter(|_| !starts.is_empty()).and_then(Binary::dwarf);
+        if let Some(dwarf) = dwarf.filter(|_| !has_scopes) {
+            for (symbol, scopes) in namesakes.iter_mut().zip(dwarf.scopes(&starts, false)) {
+                symbol.sighting.source =
+                    scopes.first().map(|scope| source_of(&scope.function)).unwrap_or_default();
+            }
+        }
+
+        // OCaml's DWARF has only lines.
+        let is_ocaml = |symbol: &NewSymbol| symbol.sighting.language() == Some(Language::Ocaml);
+        let ocaml_starts: Vec<_> =
+            namesakes.iter().filter(|symbol| is_ocaml(symbol)).map(|symbol| symbol.key.0).collect();
+        let mut first_lines = dwarf.map(|dwarf| dwarf.lines(&ocaml_starts)).unwrap_or_default().into_iter();
+        for symbol in namesakes {
+            if is_ocaml(symbol) {
+                symbol.sighting.source.declaration = first_lines.next().flatten().map(place_of);
+            }
+            let sighting = &mut symbol.sighting;
+            let Origin::Symbol { address, unit, .. } = sighting.origin else { continue };
+            sighting.source.unit_path =
+                dwarf.and_then(|dwarf| dwarf.unit_path(address)).or_else(|| binary.unit_name(unit?));
+            let piece = sighting.piece_of().zip(unit).filter(|_| sighting.source.declaration.is_none());
+            sighting.unit_has_bare_name = piece.is_some_and(|(name, unit)| binary.unit_defines(unit, name));
+        }
+        // A function chosen among folded ones has the DWARF of whichever the linker kept.
+        for sighting in new.iter_mut().filter(|symbol| symbol.key.1 != 0).map(|symbol| &mut symbol.sighting) {
+            if sighting.source.linkage_name != Some(&Name::parse(sighting.raw).identity()) {
+                sighting.source = Source::default();
+            }
+        }
+    }
+}
