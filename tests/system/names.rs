@@ -41,8 +41,11 @@ fn clangs_parts_and_versions_add_up() {
 #[test]
 #[ignore = "needs perf and compilers"]
 fn versions_with_a_body_each_stay_apart() {
-    let functions = Workshop::build("g++ -O2 -g versions.cc").record(DWARF).functions("");
-    functions.assert_shares(&[("pick [versions.cc:9]", 75), ("pick [versions.cc:10]", 25)]);
+    for flags in ["", "-gz"] {
+        let functions =
+            Workshop::build(&format!("g++ -O2 -g {flags} versions.cc")).record(DWARF).functions("");
+        functions.assert_shares(&[("pick [versions.cc:9]", 75), ("pick [versions.cc:10]", 25)]);
+    }
 }
 
 #[test]
@@ -50,6 +53,8 @@ fn versions_with_a_body_each_stay_apart() {
 fn statics_of_one_name_stay_apart_and_copies_of_a_header_function_add_up() {
     let compilers = [
         "gcc",
+        "gcc -gz",
+        "gcc -gz -flto -fno-ipa-icf",
         "gcc -flto -flto-partition=max -fno-ipa-icf",
         "clang -fuse-ld=lld -flto=thin",
         "clang -fuse-ld=lld -flto",

@@ -11,17 +11,17 @@ use super::unit::normalised;
 use super::{Position, RangeIndex};
 use crate::elf::{Elf, Reader};
 
-/// The first row at each of `starts`, as far as the tables of DWARF 5 tell. Older ones lack their unit's folder.
-pub(crate) fn opening_lines<'s>(elf: &Elf<'s>, starts: &[u64]) -> Vec<Option<Position<'s>>> {
+/// The unit and first row of each of `starts`, as far as DWARF 5 tells. Older tables lack their unit's folder.
+pub(crate) fn opening_lines<'s>(elf: &Elf<'s>, starts: &[u64]) -> Vec<Option<(usize, Position<'s>)>> {
     let (units, texts) = (units_by_address(elf), elf.reader(".debug_line_str"));
     // Only a unit of DWARF 5 has this section.
     let lines = if texts.is_empty() { texts } else { elf.reader(".debug_line") };
     let offsets = program_offsets(lines);
     let opening = |&start: &u64| {
         // Linkers put both sections in the order of the units. If not, the program has no such row.
-        let offset = *offsets.get(units.get(start)?)?;
-        let program = DebugLine::from(lines).program(offset, 8, None, None).ok()?;
-        first_row(program, start, texts.into(), elf)
+        let unit = units.get(start)?;
+        let program = DebugLine::from(lines).program(*offsets.get(unit)?, 8, None, None).ok()?;
+        Some((unit, first_row(program, start, texts.into(), elf)?))
     };
     starts.par_iter().map(opening).collect()
 }

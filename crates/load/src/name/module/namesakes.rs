@@ -1,12 +1,30 @@
 //! Finds out about the symbols that share a name, from as little of the DWARF as settles them.
 
 use foldhash::HashMap;
-use perfread_binaries::Binary;
-use perfread_demangle::{Language, Name};
-use perfread_profile::names::{Origin, Sighting, Source};
+use perfread_binaries::{Binary, Position};
+use perfread_demangle::{Language, Name, SuffixClass};
+use perfread_profile::names::{Origin, Place, Sighting, Source};
 use smallvec::SmallVec;
 
 use super::{ModuleNamer, NewSymbol, place_of, source_of};
+
+/// Lets the line on which each symbol opens stand in for its declaration.
+fn place_by_opening_lines<'s>(symbols: Vec<&mut NewSymbol<'s>>, binary: &Binary<'s>) {
+    let starts: Vec<_> = symbols.iter().map(|symbol| symbol.key.0).collect();
+    // A function opens at its brace and its clones at its name, but a unit has only one function of that name.
+    let mut functions: HashMap<_, Vec<_>> = HashMap::default();
+    for (symbol, opening) in symbols.into_iter().zip(binary.opening_lines(&starts)) {
+        let Some((unit, Position { path, line })) = opening else { continue };
+        let name = Name::parse(symbol.sighting.raw);
+        if name.suffixes().iter().all(|it| matches!(it.class, SuffixClass::Part | SuffixClass::Clone)) {
+            functions.entry((unit, path, name.identity())).or_default().push((line, symbol));
+        }
+    }
+    for ((_, path, _), pieces) in functions {
+        let place = pieces.iter().map(|&(line, _)| Place { path, line }).min();
+        pieces.into_iter().for_each(|(_, symbol)| symbol.sighting.source.declaration = place);
+    }
+}
 
 impl<'s> ModuleNamer<'s> {
     /// Whether each symbol has namesakes. Unless `all_count`, those are left out that need no declarations.
@@ -27,12 +45,8 @@ impl<'s> ModuleNamer<'s> {
     ) {
         let mut collides = self.unsettled(new, has_scopes);
         if !has_scopes && collides.contains(&true) {
-            let mut pieces: Vec<_> =
-                new.iter_mut().zip(&collides).filter(|(_, collides)| **collides).collect();
-            let starts: Vec<_> = pieces.iter().map(|(symbol, _)| symbol.key.0).collect();
-            for ((symbol, _), line) in pieces.iter_mut().zip(binary.opening_lines(&starts)) {
-                symbol.sighting.source.declaration = line.map(place_of);
-            }
+            let unsettled = new.iter_mut().zip(collides).filter(|(_, collides)| *collides);
+            place_by_opening_lines(unsettled.map(|(symbol, _)| symbol).collect(), binary);
             collides = self.unsettled(new, false);
         }
         let may_collide = |(NewSymbol { sighting, .. }, collides): (&NewSymbol, bool)| {
