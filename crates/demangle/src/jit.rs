@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+/// V8's `CodeKindToMarker`. A prime marks code specialised to one closure's context, and `o` code that replaces a
+/// running loop.
+const TIER_MARKERS: [&str; 8] = ["*'", "+'", "o*", "o+", "*", "+", "^", "~"];
+
 /// The function that a V8 tier belongs to. Other names come back unchanged.
 ///
 /// ```
@@ -20,13 +24,19 @@ pub fn jit_function(name: &str) -> Cow<'_, str> {
             "Eval" | "Script" => tag,
             _ => return None,
         };
-        let function = match code.strip_prefix(['~', '^', '+', '*']) {
-            // A prime marks code specialised to one closure's context.
-            Some(function) => function.strip_prefix('\'').unwrap_or(function),
+        let function = match TIER_MARKERS.iter().find_map(|marker| code.strip_prefix(marker)) {
+            Some(function) => function,
             None if code.starts_with(':') => return None,
-            None => code,
+            None => without_wasm_tier(code).unwrap_or(code),
         };
         Some([tag, ":", function].concat())
     };
     merged().map_or(Cow::Borrowed(name), Cow::Owned)
+}
+
+/// WebAssembly code is named `FUNCTION-INDEX-COMPILER`.
+fn without_wasm_tier(code: &str) -> Option<&str> {
+    let (function, compiler) = code.rsplit_once('-')?;
+    let (_, index) = function.rsplit_once('-')?;
+    (matches!(compiler, "liftoff" | "turbofan") && index.parse::<u32>().is_ok()).then_some(function)
 }

@@ -287,6 +287,14 @@ fn tiers_of_one_function_merge() {
         JS:~hot w.js:1:13 => JS:hot w.js:1:13
         JS:+hot w.js:1:13 => JS:hot w.js:1:13
         JS:*'hot w.js:1:13 => JS:hot w.js:1:13
+        JS:+'hot w.js:1:13 => JS:hot w.js:1:13
+        JS:o+hot w.js:1:13 => JS:hot w.js:1:13
+        JS:o*open w.js:1:13 => JS:open w.js:1:13
+        JS:o* w.js:1:1 => JS: w.js:1:1
+        JS:open w.js:1:13
+        JS:wasm-function[0]-0-liftoff => JS:wasm-function[0]-0
+        JS:wasm-function[0]-0-turbofan => JS:wasm-function[0]-0
+        JS:start-the-turbofan
         Function:^hot w.js:1:13 => JS:hot w.js:1:13
         Builtin:ArrayPush
         Function::call";
