@@ -125,9 +125,9 @@ fn damaged_tables_cost_no_sample() {
         // A few changes to each page reach the tables, the relocations and the symbols, but leave it an ELF file.
         let mut bytes = original.clone();
         let end = bytes.len() - 4096;
-        for (page, index) in bytes[4096..end].chunks_exact_mut(4096).zip(0..) {
+        for (page, index) in bytes[4096..end].as_chunks_mut::<4096>().0.iter_mut().zip(0..) {
             if page[..4000].iter().any(|&byte| byte != 0) {
-                page.copy_from_slice(&mutated(page, 1000 * seed + index));
+                *page = mutated(page, 1000 * seed + index).try_into().unwrap();
             }
         }
         profile.sandbox.write(BINARY, bytes);

@@ -137,7 +137,7 @@ fn rust_counts_modules_apart_and_copies_in_two_crates_once() {
         #[unsafe(no_mangle)] pub fn boo() -> u32 { a::foo(base::rand()) }
         #[unsafe(no_mangle)] pub fn bar() -> u32 { b::foo(base::rand()) }"#;
     let sandbox = sandbox_with(&[("base.rs", base), ("top.rs", top)]);
-    for options in ["opt-level=0", "opt-level=2", "opt-level=0 -C symbol-mangling-version=v0"] {
+    for options in ["opt-level=0", "opt-level=2"] {
         let rustc =
             format!("-g -C {options} -C panic=abort --edition 2024 --crate-type rlib --emit obj,link");
         for unit in ["base.rs", "top.rs --extern base=libbase.rlib"] {

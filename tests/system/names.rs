@@ -1,7 +1,7 @@
 //! One row per source function, under a label that tells it from the others, with real compilers.
 
 use crate::support::Counts;
-use crate::workshop::{AS_PERF, DWARF, Workshop};
+use crate::workshop::{AS_PERF, DWARF, RUST_COMPILERS, Workshop};
 
 const PIECES: [(&str, u32); 4] = [("split", 40), ("specialised", 20), ("versioned", 20), ("parallel", 20)];
 const STATICS: &str = "-O2 -g -I. statics.c x/util.c y/util.c";
@@ -150,9 +150,8 @@ fn of_overloads_inlined_at_one_address_the_first_in_a_script_has_the_plain_label
 #[test]
 #[ignore = "needs perf and compilers"]
 fn rust_instances_and_closures_stay_apart_in_both_manglings() {
-    for mangling in ["", "-C symbol-mangling-version=v0"] {
-        let profile =
-            Workshop::build(&format!("rustc --edition 2024 -O -g {mangling} generics.rs")).record(DWARF);
+    for rustc in RUST_COMPILERS {
+        let profile = Workshop::build(&format!("{rustc} -O -g generics.rs")).record(DWARF);
         let functions = profile.functions("");
         functions.assert_one_with(&["generics::convert", "<u8>"], 50);
         functions.assert_one_with(&["generics::convert", "<u64>"], 17);
@@ -171,8 +170,8 @@ fn rust_instances_and_closures_stay_apart_in_both_manglings() {
 #[test]
 #[ignore = "needs perf and compilers"]
 fn the_copies_that_two_crates_make_of_a_rust_instance_add_up() {
-    for flags in ["", "-C symbol-mangling-version=v0"] {
-        let rustc = format!("rustc --edition 2024 -O -g {flags}");
+    for rustc in RUST_COMPILERS {
+        let rustc = format!("{rustc} -O -g");
         let workshop = Workshop::new();
         workshop.sandbox.run(&format!("{rustc} --crate-type rlib shared_generic.rs"));
         workshop.rebuild(&format!("{rustc} --extern shared_generic=libshared_generic.rlib generic_user.rs"));

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::exports::Changes;
 use crate::support::{Counts, Profile};
-use crate::workshop::{DWARF, Workshop};
+use crate::workshop::{DWARF, RUST_COMPILERS, Workshop};
 
 const STATICS: &str = "-O2 -g -I. statics.c x/util.c y/util.c";
 
@@ -147,8 +147,8 @@ fn a_slower_overload_is_found_and_fails_the_check() {
 #[test]
 #[ignore = "needs perf and compilers"]
 fn rust_instances_and_closures_pair_although_hashes_change() {
-    for mangling in ["", "-C symbol-mangling-version=v0"] {
-        let build = |salt| format!("rustc --edition 2024 -O -g {mangling} -C metadata={salt} generics.rs");
+    for rustc in RUST_COMPILERS {
+        let build = |salt| format!("{rustc} -O -g -C metadata={salt} generics.rs");
         let old = record(&build("old"), &[]);
         let new = record(&build("new"), &[("generics.rs", "use std", "\nuse std")]);
         let changes = changes(&old, &new, "");
@@ -193,9 +193,8 @@ fn ocaml_namesakes_pair_although_stamps_change_until_one_is_added() {
 #[ignore = "needs perf and compilers"]
 fn a_closure_added_above_two_others_is_no_regression() {
     let added = ("generics.rs", "    call(&||", "    call(&|| _ = black_box(7));\n    call(&||");
-    // The legacy scheme is the default of older compilers.
-    for mangling in ["", "-C symbol-mangling-version=v0"] {
-        let build = format!("rustc --edition 2024 -O -g {mangling} generics.rs");
+    for rustc in RUST_COMPILERS {
+        let build = format!("{rustc} -O -g generics.rs");
         let (old, new) = (record(&build, &[]), record(&build, &[added]));
         for side in changes(&old, &new, "").sides() {
             side.assert_one_with(&["generics::main::", "closure", "[ambiguous]"], 33);

@@ -9,6 +9,11 @@ pub const DWARF: &str = "--all-user --call-graph dwarf,2048";
 /// The flags that make perfread's rows perf's.
 pub const AS_PERF: &str = "--no-inline --no-demangle --granularity symbol";
 pub const RECORD: &str = "perf record -q -e cpu-clock -F 499 --no-buildid-cache --no-bpf-event";
+/// rustc with each scheme of names. The legacy one, the default of older compilers, is an unstable option.
+pub const RUST_COMPILERS: [&str; 2] = [
+    "rustc --edition 2024",
+    "env RUSTC_BOOTSTRAP=1 rustc --edition 2024 -Z unstable-options -C symbol-mangling-version=legacy",
+];
 
 /// A sandbox with every source in it. Builds are named `program`.
 pub struct Workshop {

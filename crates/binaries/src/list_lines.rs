@@ -2,7 +2,7 @@
 
 /// The lines of a text file that are not blank, trimmed.
 pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let text = text.trim_prefix("\u{feff}".as_bytes());
     let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
     let lines = ends.scan(0, |start, end| Some(text[std::mem::replace(start, end + 1)..end].trim_ascii()));
     lines.filter(|line| !line.is_empty())

@@ -122,8 +122,8 @@ impl<'s> Plt<'s> {
 /// Stubs are 8 or 16 bytes long and start with `[endbr64] [bnd] jmp *slot(%rip)`.
 fn x86_64_stubs(code: &[u8], base: u64) -> Vec<Stub> {
     let stub_at = |offset: usize| {
-        let rest = code[offset..].strip_prefix(ENDBR64).unwrap_or(&code[offset..]);
-        let operand = rest.strip_prefix(BND).unwrap_or(rest).strip_prefix(&[0xff, 0x25])?;
+        let rest = code[offset..].trim_prefix(ENDBR64);
+        let operand = rest.trim_prefix(BND).strip_prefix(&[0xff, 0x25])?;
         let next_instruction = base.wrapping_add((code.len() - operand.len() + 4) as u64);
         let slot = next_instruction.wrapping_add_signed(i32::from_le_bytes(*operand.first_chunk()?).into());
         Some(Stub { start: base.wrapping_add(offset as u64), slot })

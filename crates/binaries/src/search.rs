@@ -91,7 +91,7 @@ pub(crate) fn is_build(elf: &Elf, id: &BuildId) -> Result<(), Miss> {
 
 /// `path` below `root`, even if it is absolute.
 pub(crate) fn below(root: &Path, path: impl AsRef<Path>) -> PathBuf {
-    root.join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
+    root.join(path.as_ref().trim_prefix("/"))
 }
 
 impl Search {
@@ -167,7 +167,7 @@ impl Search {
         if let Some(id) = id {
             let mut with_suffix = path.as_os_str().to_owned();
             with_suffix.push(".debug");
-            let unmerged = path.strip_prefix("/usr").unwrap_or(path);
+            let unmerged = path.trim_prefix("/usr");
             for root in self.debug_roots() {
                 for name in [Path::new(&with_suffix), path, unmerged] {
                     finder.offer_build(below(&root, name), id);

@@ -39,7 +39,7 @@ pub struct Provenance<'s> {
     /// The compiler's own name for the piece, if it gave one.
     pub label: Option<&'s str>,
     /// None if nothing is known, and several if the tables allow each.
-    pub chains: SmallVec<[Chain<'s>; 1]>,
+    pub chains: SmallVec<Chain<'s>, 1>,
 }
 
 impl<'s> From<Chain<'s>> for Provenance<'s> {

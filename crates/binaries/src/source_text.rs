@@ -60,7 +60,7 @@ impl<'s> SourceText<'s> {
         let end = *self.ends.get(index)? as usize;
         let line = match index.checked_sub(1) {
             Some(previous) => &self.bytes[self.ends[previous] as usize..end],
-            None => self.bytes[..end].strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.bytes[..end]),
+            None => self.bytes[..end].trim_prefix(BYTE_ORDER_MARK),
         };
         let line = without_end(line);
         let kept = String::from_utf8_lossy(&line[..line.len().min(LONGEST_LINE)]);
@@ -69,6 +69,5 @@ impl<'s> SourceText<'s> {
 }
 
 fn without_end(line: &[u8]) -> &[u8] {
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    line.strip_suffix(b"\r").unwrap_or(line)
+    line.trim_suffix(b"\n").trim_suffix(b"\r")
 }

@@ -40,7 +40,7 @@ pub struct Symbol<'s> {
     /// The code that it covers.
     pub addresses: Range<u64>,
     /// Every name at its start, never none. The first is the one that perf would choose.
-    pub names: SmallVec<[SymbolName<'s>; 1]>,
+    pub names: SmallVec<SymbolName<'s>, 1>,
     /// The function, if this is only a block of one.
     pub owner: Option<Box<Symbol<'s>>>,
     /// Addresses from the one that was asked for up to this one have the same symbol.
@@ -208,11 +208,11 @@ impl<'s> SymbolTable<'s> {
         keep: impl Fn(&Entry) -> bool,
     ) -> Option<Symbol<'s>> {
         let aliases = self.entries[self.aliases(addresses.start)].iter().filter(|entry| keep(entry));
-        let mut ranked: SmallVec<[_; 2]> = aliases.filter_map(|entry| self.ranked_name(entry)).collect();
+        let mut ranked: SmallVec<_, 2> = aliases.filter_map(|entry| self.ranked_name(entry)).collect();
         ranked.sort_unstable_by_key(|(rank, _)| *rank);
         // An exported symbol is in both tables.
         ranked.dedup_by_key(|(_, name)| name.text);
-        let names: SmallVec<_> = ranked.into_iter().map(|(_, name)| name).collect();
+        let names: SmallVec<_, _> = ranked.into_iter().map(|(_, name)| name).collect();
         (!names.is_empty()).then_some(Symbol { addresses, names, owner: None, same_until: 0, is_sized })
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// dpkg may list a file on either side of the link from /lib to /usr/lib.
 fn without_usr(path: &str) -> &str {
-    path.strip_prefix("/usr").unwrap_or(path)
+    path.trim_prefix("/usr")
 }
 
 fn debug_package(package: &str) -> String {

@@ -143,7 +143,7 @@ impl<'a> Name<'a> {
     pub fn kin(&self) -> &'a str {
         match self.language {
             Some(Language::Ocaml) => {
-                let stamped = self.stem.strip_suffix("_code").unwrap_or(self.stem);
+                let stamped = self.stem.trim_suffix("_code");
                 stamped.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_')
             }
             _ => self.unhashed().unwrap_or(self.stem),

@@ -1,6 +1,7 @@
 //! The Firefox Profiler's processed format, in version 55, in which each thread has tables of its own.
 
 use std::collections::BTreeMap;
+use std::fmt::NumBuffer;
 use std::io::{self, Write};
 
 use perfread_profile::{
@@ -33,7 +34,7 @@ trait Json {
 impl Json for u64 {
     #[inline]
     fn push_to(self, out: &mut Vec<u8>) {
-        out.extend_from_slice(itoa::Buffer::new().format(self).as_bytes());
+        out.extend_from_slice(self.format_into(&mut NumBuffer::new()).as_bytes());
     }
 }
 

@@ -1,5 +1,6 @@
 //! Folded stacks, as `stackcollapse-perf.pl` shapes them: `comm;root;...;leaf period`.
 
+use std::fmt::NumBuffer;
 use std::io::{self, Write};
 
 use foldhash::{HashMap, HashSet};
@@ -92,7 +93,7 @@ pub fn write(out: &mut dyn Write, view: &View, tree: &CallTree) -> io::Result<()
     PieceWriter::default().write(out, &lines.chunks(LINES_PER_PIECE).collect::<Vec<_>>(), |text, lines| {
         for (stack, period) in *lines {
             text.extend(stack.iter().map(|&word| &*words[word as usize]));
-            text.extend([" ", itoa::Buffer::new().format(*period), "\n"]);
+            text.extend([" ", period.format_into(&mut NumBuffer::new()), "\n"]);
         }
     })
 }

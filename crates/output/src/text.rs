@@ -1,6 +1,7 @@
 //! Pieces of text that every format for people shares.
 
 use std::borrow::Cow;
+use std::fmt::NumBuffer;
 use std::fmt::Write;
 
 use perfread_profile::{Event, FunctionKind, Level, Line, Node, Profile, hex_digits};
@@ -45,11 +46,9 @@ pub(crate) fn push_spaces(out: &mut String, mut count: usize) {
     }
 }
 
-/// `number`, right-aligned in `width`, and then `unit`. `format!` is slow at padding.
+/// `digits`, right-aligned in `width`, and then `unit`. `format!` is slow at padding.
 #[inline]
-pub(crate) fn push_decimal(out: &mut String, number: impl itoa::Integer, width: usize, unit: &str) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(number);
+pub(crate) fn push_decimal(out: &mut String, digits: &str, width: usize, unit: &str) {
     push_spaces(out, width.saturating_sub(digits.len()));
     out.extend([digits, unit]);
 }
@@ -58,7 +57,7 @@ pub(crate) fn push_decimal(out: &mut String, number: impl itoa::Integer, width: 
 #[inline]
 pub(crate) fn push_zero_padded(out: &mut String, number: u64, digits: u32) {
     let one = 10_u64.pow(digits);
-    out.push_str(&itoa::Buffer::new().format(one + number % one)[1..]);
+    out.push_str(&(one + number % one).format_into(&mut NumBuffer::new())[1..]);
 }
 
 /// `number` in hexadecimal, right-aligned in `width`, which is at most 16.
@@ -75,7 +74,12 @@ pub(crate) fn push_percent(out: &mut String, percent: f64, width: usize) {
     // Exact decimal conversion is slow, and only a value near a tie needs it.
     if (0.0..1e6).contains(&scaled) && (scaled.fract() - 0.5).abs() > 1e-6 {
         let hundredths = (scaled + 0.5) as u32;
-        push_decimal(out, hundredths / 100, width.saturating_sub(4), ".");
+        push_decimal(
+            out,
+            (hundredths / 100).format_into(&mut NumBuffer::new()),
+            width.saturating_sub(4),
+            ".",
+        );
         push_zero_padded(out, hundredths.into(), 2);
         out.push('%');
     } else {
@@ -168,7 +172,7 @@ mod tests {
             let mut out = String::new();
             push_hex(&mut out, number, 16);
             push_hex(&mut out, number, 0);
-            push_decimal(&mut out, number, 10, "|");
+            push_decimal(&mut out, number.format_into(&mut NumBuffer::new()), 10, "|");
             push_zero_padded(&mut out, number, 6);
             assert_eq!(out, format!("{number:16x}{number:x}{number:10}|{:06}", number % 1_000_000));
         }

@@ -43,7 +43,7 @@ impl Layout {
         };
         let in_head = |field| offset(&HEAD, field);
         let in_trailer =
-            |field| Some(offset(&TRAILER, field)? + 8).filter(|_| flags.contains(AttrFlags::SAMPLE_ID_ALL));
+            |field| flags.contains(AttrFlags::SAMPLE_ID_ALL).then_some(offset(&TRAILER, field)? + 8);
         Self {
             id: in_head(Field::IDENTIFIER).or(in_head(Field::ID)),
             ip: in_head(Field::IP),

@@ -51,7 +51,8 @@ pub fn flags(query: &Query, with_rows: bool) -> Vec<(&'static str, String)> {
 
 /// The parts of `wanted` that are within `limits`. No limits allow everything.
 pub fn overlap(wanted: &[RangeInclusive<u64>], limits: &[RangeInclusive<u64>]) -> Vec<RangeInclusive<u64>> {
-    let limits = if limits.is_empty() { &[0..=u64::MAX] } else { limits };
+    let everything = 0..=u64::MAX;
+    let limits = if limits.is_empty() { std::slice::from_ref(&everything) } else { limits };
     let pairs = wanted.iter().flat_map(|range| limits.iter().map(move |limit| (range, limit)));
     pairs
         .map(|(a, b)| *a.start().max(b.start())..=*a.end().min(b.end()))

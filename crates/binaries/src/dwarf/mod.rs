@@ -83,7 +83,7 @@ fn sections<'s>(elf: &Elf<'s>) -> gimli::Dwarf<Reader<'s>> {
     let loaded: Vec<_> = NEEDED.par_iter().with_max_len(1).map(|id| elf.reader(id.name())).collect();
     let empty = Reader::new(&[], elf.endian());
     let find = |id| NEEDED.iter().position(|needed| *needed == id).map_or(empty, |index| loaded[index]);
-    let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, std::convert::Infallible>(find(id)));
+    let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, !>(find(id)));
     dwarf
 }
 

@@ -26,7 +26,7 @@ pub struct Scope<'s> {
 }
 
 /// The function that holds an address, then those inlined there, innermost last.
-pub type Scopes<'s> = SmallVec<[Scope<'s>; 2]>;
+pub type Scopes<'s> = SmallVec<Scope<'s>, 2>;
 
 impl<'s> Dwarf<'s> {
     /// The scopes of each of the sorted `addresses`; only the outermost unless `inlined` is set.

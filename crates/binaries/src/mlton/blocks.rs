@@ -14,7 +14,7 @@ pub(super) struct Block {
     pub addresses: Range<u64>,
     pub starts_function: bool,
     /// Where its jumps lead.
-    pub targets: SmallVec<[u64; 2]>,
+    pub targets: SmallVec<u64, 2>,
     /// Whether the code at its end runs next.
     pub falls_through: bool,
     /// What its last instruction stores.

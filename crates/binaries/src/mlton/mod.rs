@@ -25,7 +25,7 @@ const MOST_ALTERNATIVES: usize = 32;
 const ALTERNATIVES_SHOWN: usize = 6;
 
 /// Sequences of one binary, in order and each once.
-pub type Sequences = SmallVec<[u32; 2]>;
+pub type Sequences = SmallVec<u32, 2>;
 
 /// A function of a Standard ML program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

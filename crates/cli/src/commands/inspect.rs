@@ -42,7 +42,7 @@ pub fn header(recording: &Recording, flags: &HeaderFlags) -> String {
     let mut line = |name: &str, value: Option<String>| {
         value.inspect(|value| push(&mut text, format_args!("# {name} {}\n", printable(value))));
     };
-    let written = jiff::Zoned::try_from(recording.written()).ok();
+    let written = jiff::ZonedDateTime::try_from(recording.written()).ok();
     line("captured on    :", written.map(|time| time.strftime("%a %b %e %H:%M:%S %Y").to_string()));
     line("header version :", Some("1".into()));
     line("data offset    :", header.data.as_ref().map(|data| data.start.to_string()));

@@ -72,7 +72,7 @@ pub fn unsupported(
     words
         .filter_map(|word| word.strip_prefix("--")?.split('=').next())
         .filter(|word| ours.get_arguments().all(|flag| flag.get_long() != Some(word)))
-        .map(|word| word.strip_prefix("no-").unwrap_or(word))
+        .map(|word| word.trim_prefix("no-"))
         .find_map(|word| {
             let fitting =
                 lacking().filter(|flag| flag.strip_prefix("--").is_some_and(|it| it.starts_with(word)));

@@ -32,8 +32,7 @@ impl Qualifiers {
 
     pub(super) fn spellings(self) -> impl Iterator<Item = &'static str> {
         const SPELLINGS: [&str; 6] = [" const", " volatile", " restrict", " &", " &&", " noexcept"];
-        let highest = (u8::BITS - self.0.leading_zeros()) as usize;
-        (0..highest).filter(move |bit| self.0 & (1 << bit) != 0).map(|bit| SPELLINGS[bit])
+        (0..self.0.bit_width() as usize).filter(move |bit| self.0 & (1 << bit) != 0).map(|bit| SPELLINGS[bit])
     }
 }
 

@@ -56,7 +56,7 @@ impl Scheme for Rust {
 /// What comes before a legacy name's hash.
 pub(crate) fn without_hash(stem: &str) -> Option<&str> {
     let (path, hash) = stem.split_at_checked(stem.len().checked_sub("17h0123456789abcdefE".len())?)?;
-    (path.starts_with("_ZN") && is_hex(hash.strip_prefix("17h")?.strip_suffix('E')?)).then_some(path)
+    (path.starts_with("_ZN") && is_hex(hash.strip_circumfix("17h", 'E')?)).then_some(path)
 }
 
 /// A v0 name without the crate at its end, if one is spelled out there. The rest is not parsed.

@@ -27,7 +27,7 @@ pub(super) struct NamedSite<'s> {
     /// Where its symbol starts, if that holds several functions.
     pub folded: Option<u64>,
     /// Indexes into the module's functions, outermost first, each with its line.
-    pub frames: SmallVec<[(u32, Option<Position<'s>>); 1]>,
+    pub frames: SmallVec<(u32, Option<Position<'s>>), 1>,
 }
 
 /// Indexes of functions from here on are those of code without a name.

@@ -25,7 +25,7 @@ struct Span {
 pub(super) struct StandIns {
     needs: Needs,
     /// By module and block.
-    spans: HashMap<(u32, u64), SmallVec<[Span; 2]>>,
+    spans: HashMap<(u32, u64), SmallVec<Span, 2>>,
     /// By a function's module and start, whether `places_of` may mean it.
     may_answer: HashMap<(u32, u64), bool>,
 }
@@ -88,7 +88,7 @@ impl StandIns {
                     let known = self.may_answer.entry((module.index, same.start));
                     *known.or_insert_with(|| may_answer(module, binary, address, name))
                 });
-                (address, Some(same).filter(|_| !is_asked_for)?)
+                (address, (!is_asked_for).then_some(same)?)
             }
         };
         Some(offset.checked_sub(address - same.start)?..offset.checked_add(same.end - address)?)

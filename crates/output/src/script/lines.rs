@@ -16,7 +16,7 @@ pub(super) struct Lines {
     /// The run-time address that they start with. Another process may have the site elsewhere.
     address: u64,
     text: String,
-    ends: SmallVec<[u32; 4]>,
+    ends: SmallVec<u32, 4>,
 }
 
 impl Lines {

@@ -4,6 +4,7 @@ mod branches;
 mod fields;
 mod lines;
 
+use std::fmt::NumBuffer;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -225,21 +226,21 @@ impl Script {
         }
         match (self.has(Field::Pid), self.has(Field::Tid)) {
             (true, true) => push(out, format_args!("{:7}/{:<7} ", thread.pid, thread.tid)),
-            (true, false) => push_decimal(out, thread.pid, 7, " "),
-            (false, true) => push_decimal(out, thread.tid, 7, " "),
+            (true, false) => push_decimal(out, thread.pid.format_into(&mut NumBuffer::new()), 7, " "),
+            (false, true) => push_decimal(out, thread.tid.format_into(&mut NumBuffer::new()), 7, " "),
             (false, false) => {}
         }
         if let Some(cpu) = sample.cpu.filter(|_| self.has(Field::Cpu)) {
             push(out, format_args!("[{cpu:03}] "));
         }
         if self.has(Field::Time) {
-            push_decimal(out, sample.time / 1_000_000_000, 5, ".");
+            push_decimal(out, (sample.time / 1_000_000_000).format_into(&mut NumBuffer::new()), 5, ".");
             let (digits, unit) = if self.layout.nanoseconds { (9, 1) } else { (6, 1000) };
             push_zero_padded(out, sample.time % 1_000_000_000 / unit, digits);
             out.push_str(": ");
         }
         if self.has(Field::Period) {
-            push_decimal(out, sample.period, 10, " ");
+            push_decimal(out, sample.period.format_into(&mut NumBuffer::new()), 10, " ");
         }
         if self.has(Field::Event) {
             let name = &profile.events[usize::from(sample.event)].name;

@@ -21,7 +21,7 @@ pub struct Known<'s> {
     pub(super) rank: Rank,
     pub(super) is_anonymous: bool,
     /// The symbols that were added up.
-    pub(super) symbols: SmallVec<[Member<'s>; 1]>,
+    pub(super) symbols: SmallVec<Member<'s>, 1>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -77,10 +77,10 @@ impl<'s> Source<'s> {
 pub struct FunctionSet<'s> {
     pub(super) naming: Naming,
     pub(super) known: Vec<Known<'s>>,
-    by_key: HashMap<Cow<'s, str>, SmallVec<[u32; 1]>>,
+    by_key: HashMap<Cow<'s, str>, SmallVec<u32, 1>>,
     /// DWARF's name for a function finds its out-of-line copy, whatever the symbol is called.
     by_declaration: HashMap<Declared<'s>, u32>,
-    pub(super) families: HashMap<String, SmallVec<[u32; 1]>>,
+    pub(super) families: HashMap<String, SmallVec<u32, 1>>,
     /// The families of more than one function, or of an anonymous one, that gained a member.
     pub(super) unsettled: Vec<String>,
     /// Functions before this one have their final label.

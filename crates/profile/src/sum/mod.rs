@@ -42,7 +42,7 @@ pub struct Keep {
 
 /// A build id or, failing that, a path with the side that it is on.
 type BuildKey = (Option<String>, String, Level, u8);
-type SiteKey = (ModuleId, u64, bool, SmallVec<[SiteFrame; 2]>);
+type SiteKey = (ModuleId, u64, bool, SmallVec<SiteFrame, 2>);
 type Totals = HashMap<(u16, ThreadId, StackId, Details), Weight>;
 
 /// A growing sum of profiles.
@@ -225,7 +225,7 @@ impl Sum {
             function: self.function(input, frame.function),
             line: frame.line.filter(|_| lines).map(|line| self.line(input, line)),
         };
-        let frames: SmallVec<_> = (if inlines { all } else { &host }).iter().map(frame).collect();
+        let frames: SmallVec<_, _> = (if inlines { all } else { &host }).iter().map(frame).collect();
         let module = self.module(input, site.module);
         let key = (module, if addresses { site.address } else { 0 }, site.is_detached, frames);
         let add = |key: &SiteKey| self.profile.push_site(Site { module, ..site.clone() }, &key.3);

@@ -38,7 +38,7 @@ pub enum Key {
 }
 
 /// One value for each key of a query. Only [`View::cell`] gives them a meaning.
-pub type KeyValues = SmallVec<[u64; 3]>;
+pub type KeyValues = SmallVec<u64, 3>;
 
 /// What a key says about a piece of code.
 #[derive(Clone, Copy, PartialEq)]

@@ -27,7 +27,7 @@ impl<'s> Names<'s> {
     pub fn whole(&mut self, raw: &'s str) -> Option<&'s str> {
         *self.known.entry(raw).or_insert_with(|| {
             let name = Name::parse(raw);
-            let mut whole = raw.strip_suffix(name.version().unwrap_or_default()).unwrap_or(raw).to_owned();
+            let mut whole = raw.trim_suffix(name.version().unwrap_or_default()).to_owned();
             for suffix in name.suffixes().iter().rev() {
                 let is_kept = matches!(suffix.class, SuffixClass::Unique | SuffixClass::Unknown);
                 if let Some(start) = whole.rfind(suffix.text).filter(|_| !is_kept) {

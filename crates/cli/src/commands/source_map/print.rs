@@ -1,5 +1,6 @@
 //! Ranges as text or JSON.
 
+use std::fmt::NumBuffer;
 use std::io::{self, Write};
 
 use foldhash::{HashMap, HashSet};
@@ -109,7 +110,7 @@ impl<'s> Spellings<'s> {
                         " at ",
                         self.of(Some(path), Role::Verbatim),
                         ":",
-                        itoa::Buffer::new().format(line),
+                        line.format_into(&mut NumBuffer::new()),
                     ]);
                 }
                 if frame.discriminator != 0 {
@@ -144,13 +145,13 @@ impl<'s> Spellings<'s> {
             out.extend([",\"", prefix, "file\":", path, ",\"", prefix, "line\":"]);
             push_number(out, position.map(|position| position.line.into()));
         }
-        out.extend([",\"discriminator\":", itoa::Buffer::new().format(frame.discriminator), "}"]);
+        out.extend([",\"discriminator\":", frame.discriminator.format_into(&mut NumBuffer::new()), "}"]);
     }
 }
 
 fn push_number(out: &mut String, number: Option<u64>) {
-    let mut digits = itoa::Buffer::new();
-    out.push_str(number.map_or("null", |number| digits.format(number)));
+    let mut digits = NumBuffer::new();
+    out.push_str(number.map_or("null", |number| number.format_into(&mut digits)));
 }
 
 fn function_role(frame: &SourceFrame) -> Role {

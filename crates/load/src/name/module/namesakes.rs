@@ -29,7 +29,7 @@ fn place_by_opening_lines<'s>(symbols: Vec<&mut NewSymbol<'s>>, binary: &Binary<
 impl<'s> ModuleNamer<'s> {
     /// Whether each symbol has namesakes. Unless `all_count`, those are left out that need no declarations.
     fn unsettled(&self, new: &[NewSymbol<'s>], all_count: bool) -> Vec<bool> {
-        let mut families: HashMap<&str, SmallVec<[&Sighting; 1]>> = HashMap::default();
+        let mut families: HashMap<&str, SmallVec<&Sighting, 1>> = HashMap::default();
         new.iter().for_each(|it| families.entry(it.sighting.family()).or_default().push(&it.sighting));
         families.retain(|_, family| family.len() > 1 && (all_count || !self.functions.is_settled(family)));
         new.iter().map(|it| families.contains_key(it.sighting.family())).collect()
@@ -59,7 +59,7 @@ impl<'s> ModuleNamer<'s> {
             new.iter_mut().zip(wanted).filter_map(|(symbol, wanted)| wanted.then_some(symbol)).collect();
         namesakes.sort_by_key(|symbol| symbol.key);
         let starts: Vec<_> = namesakes.iter().map(|symbol| symbol.key.0).collect();
-        let dwarf = Some(binary).filter(|_| !starts.is_empty()).and_then(Binary::dwarf);
+        let dwarf = if starts.is_empty() { None } else { binary.dwarf() };
         if let Some(dwarf) = dwarf.filter(|_| !has_scopes) {
             for (symbol, scopes) in namesakes.iter_mut().zip(dwarf.scopes(&starts, false)) {
                 symbol.sighting.source =
