@@ -134,6 +134,35 @@ fn clones_in_several_units_add_up_only_if_they_are_one_function() {
 
 #[test]
 #[ignore = "needs perf and compilers"]
+fn namesakes_stay_apart_although_their_line_tables_open_alike() {
+    let helper =
+        |time| format!("static __attribute__((noinline)) void helper(int *unused) {{ SPIN({time}); }}");
+    let workshop = Workshop::new();
+    let write = |name, text: &str| workshop.sandbox.write(name, format!("#include \"spin.h\"\n{text}"));
+    write("both.c", "void a(int), b(int);\nint main(int n, char **v) { a(n); b(n); }");
+
+    // The last row of `die` has no code, so it lies at the start of `helper`.
+    write(
+        "die.h",
+        "static NOINLINE void die(void) {\n__asm__ volatile(\"ud2\");\n__builtin_unreachable(); }",
+    );
+    for (file, unit, time) in [("a.c", "a", 150), ("b.c", "b", 50)] {
+        let caller = format!("void {unit}(int n) {{ if (n > 1) die(); helper(0); }}");
+        write(file, &format!("#include \"die.h\"\n{}\n{caller}", helper(time)));
+    }
+    workshop.rebuild("gcc -Os -fno-toplevel-reorder -g -gz a.c b.c both.c");
+    workshop.record(DWARF).functions("").assert_shares(&[("helper [a.c:3]", 75), ("helper [b.c:3]", 25)]);
+
+    // One unit gets a clone of each, and their names differ only in its number.
+    write("two.h", &format!("#ifdef SLOW\n{}\n#else\n{}\n#endif", helper(150), helper(50)));
+    write("a.c", "#define SLOW\n#include \"two.h\"\nvoid a(int n) { helper(0); }");
+    write("b.c", "#include \"two.h\"\nvoid b(int n) { helper(0); }");
+    workshop.rebuild("gcc -O2 -flto -g -gz a.c b.c both.c");
+    workshop.record(DWARF).functions("").assert_shares(&[("helper [two.h:3]", 75), ("helper [two.h:5]", 25)]);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
 fn of_overloads_inlined_at_one_address_the_first_in_a_script_has_the_plain_label() {
     let workshop = Workshop::new();
     let inline = "inline __attribute__((always_inline)) void";

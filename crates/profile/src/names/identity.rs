@@ -205,10 +205,8 @@ impl<'s> FunctionSet<'s> {
         let mut signatures = HashSet::default();
         family.chunk_by(|a, b| a.key == b.key).all(|symbols| {
             let place = symbols[0].source.declaration;
-            // The parts of two functions can start with the same inlined code.
             let are_one = !self.naming.by_symbol
-                && symbols.iter().all(|it| place.is_some() && it.source.declaration == place)
-                && !symbols.iter().all(|it| it.shape.is_part);
+                && symbols.iter().all(|it| place.is_some() && it.source.declaration == place);
             (symbols.len() == 1 || are_one) && signatures.insert(Name::parse(symbols[0].raw).signature())
         })
     }

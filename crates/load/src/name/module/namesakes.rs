@@ -1,28 +1,37 @@
 //! Finds out about the symbols that share a name, from as little of the DWARF as settles them.
 
 use foldhash::HashMap;
-use perfread_binaries::{Binary, Position};
+use perfread_binaries::{Binary, Opening};
 use perfread_demangle::{Language, Name, SuffixClass};
-use perfread_profile::names::{Origin, Place, Sighting, Source};
+use perfread_profile::names::{Origin, Sighting, Source};
 use smallvec::SmallVec;
 
 use super::{ModuleNamer, NewSymbol, place_of, source_of};
 
-/// Lets the line on which each symbol opens stand in for its declaration.
+/// Lets an opening line stand in for the declaration of each function that opens alike in all its units.
 fn place_by_opening_lines<'s>(symbols: Vec<&mut NewSymbol<'s>>, binary: &Binary<'s>) {
     let starts: Vec<_> = symbols.iter().map(|symbol| symbol.key.0).collect();
-    // A function opens at its brace and its clones at its name, but a unit has only one function of that name.
-    let mut functions: HashMap<_, Vec<_>> = HashMap::default();
+    let mut namesakes: HashMap<_, Vec<_>> = HashMap::default();
     for (symbol, opening) in symbols.into_iter().zip(binary.opening_lines(&starts)) {
-        let Some((unit, Position { path, line })) = opening else { continue };
+        let Some(Opening { unit, rows }) = opening else { continue };
         let name = Name::parse(symbol.sighting.raw);
-        if name.suffixes().iter().all(|it| matches!(it.class, SuffixClass::Part | SuffixClass::Clone)) {
-            functions.entry((unit, path, name.identity())).or_default().push((line, symbol));
+        let classes: Vec<_> = name.suffixes().iter().map(|suffix| suffix.class).collect();
+        if classes.iter().all(|class| matches!(class, SuffixClass::Part | SuffixClass::Clone)) {
+            let is_part = classes.contains(&SuffixClass::Part);
+            namesakes.entry(name.identity()).or_default().push(((unit, is_part, rows), symbol));
         }
     }
-    for ((_, path, _), pieces) in functions {
-        let place = pieces.iter().map(|&(line, _)| Place { path, line }).min();
-        pieces.into_iter().for_each(|(_, symbol)| symbol.sighting.source.declaration = place);
+    for mut pieces in namesakes.into_values() {
+        // A unit has only one function of a name, so one piece speaks for the rest. A clone opens at the name, above
+        // the function's brace, and a part may open with inlined code.
+        pieces.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let mut units = pieces.chunk_by(|(a, _), (b, _)| a.0 == b.0).map(|unit| &unit[0].0);
+        let is_whole = units.clone().any(|(_, is_part, _)| !is_part);
+        let Some((_, _, rows)) = units.next() else { continue };
+        if is_whole && units.all(|(_, _, others)| others == rows) {
+            let place = rows.first().copied().map(place_of);
+            pieces.into_iter().for_each(|(_, symbol)| symbol.sighting.source.declaration = place);
+        }
     }
 }
 
