@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use object::{Object, ObjectSegment};
 
-use crate::dwarf::Dwarf;
-use crate::dwarf::openings::{Opening, opening_lines};
+use crate::dwarf::openings::opening_lines;
+use crate::dwarf::{Dwarf, Position};
 use crate::elf::{Elf, Load};
 use crate::miss::Attempt;
 use crate::mlton::Mlton;
@@ -271,8 +271,8 @@ impl<'s> Binary<'s> {
         self.dwarf.get_or_init(read).as_ref()
     }
 
-    /// The opening of the function at each of `starts`, if that costs much less than [`Self::dwarf`].
-    pub fn opening_lines(&self, starts: &[u64]) -> Vec<Option<Opening<'s>>> {
+    /// The unit and opening line of the function at each of `starts`, if that costs much less than [`Self::dwarf`].
+    pub fn opening_lines(&self, starts: &[u64]) -> Vec<Option<(usize, Position<'s>)>> {
         let is_costly = |elf: &&Elf| self.dwarf.get().is_none() && elf.is_compressed(".debug_info");
         match self.files.dwarf.as_deref().filter(is_costly) {
             Some(elf) if !starts.is_empty() => opening_lines(elf, starts),

@@ -32,7 +32,6 @@ pub use binary::Binary;
 pub use build_id::BuildId;
 pub use debuginfod::{Debuginfod, DownloadLimits};
 pub use dwarf::census::{Census, Share};
-pub use dwarf::openings::Opening;
 pub use dwarf::{Declaration, Dwarf, Position, Scope, Scopes};
 pub use instructions::{Instruction, Pointee, Syntax, Undecodable};
 pub use jitdump::{JitCode, JitDump};

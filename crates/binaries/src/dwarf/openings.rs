@@ -11,17 +11,8 @@ use super::unit::normalised;
 use super::{Position, RangeIndex};
 use crate::elf::{Elf, Reader};
 
-/// What the line tables say of a function's first address.
-#[derive(Clone)]
-pub struct Opening<'s> {
-    /// Numbers the source file that was compiled.
-    pub unit: usize,
-    /// Every row at the address. The first may belong to the function before, whose last statement had no code.
-    pub rows: Vec<Position<'s>>,
-}
-
-/// The opening at each of `starts`, as far as DWARF 5 tells. Older tables lack their unit's folder.
-pub(crate) fn opening_lines<'s>(elf: &Elf<'s>, starts: &[u64]) -> Vec<Option<Opening<'s>>> {
+/// The unit and first row of each of `starts`, as far as DWARF 5 tells. Older tables lack their unit's folder.
+pub(crate) fn opening_lines<'s>(elf: &Elf<'s>, starts: &[u64]) -> Vec<Option<(usize, Position<'s>)>> {
     let (units, texts) = (units_by_address(elf), elf.reader(".debug_line_str"));
     // Only a unit of DWARF 5 has this section.
     let lines = if texts.is_empty() { texts } else { elf.reader(".debug_line") };
@@ -30,7 +21,7 @@ pub(crate) fn opening_lines<'s>(elf: &Elf<'s>, starts: &[u64]) -> Vec<Option<Ope
         // Linkers put both sections in the order of the units. If not, the program has no such row.
         let unit = units.get(start)?;
         let program = DebugLine::from(lines).program(*offsets.get(unit)?, 8, None, None).ok()?;
-        Some(Opening { unit, rows: rows_at(program, start, texts.into(), elf)? })
+        Some((unit, first_row(program, start, texts.into(), elf)?))
     };
     starts.par_iter().map(opening).collect()
 }
@@ -54,12 +45,12 @@ fn program_offsets(lines: Reader) -> Vec<DebugLineOffset> {
     std::iter::from_fn(next).collect()
 }
 
-fn rows_at<'s>(
+fn first_row<'s>(
     program: IncompleteLineProgram<Reader<'s>>,
     address: u64,
     texts: gimli::DebugLineStr<Reader<'s>>,
     elf: &Elf<'s>,
-) -> Option<Vec<Position<'s>>> {
+) -> Option<Position<'s>> {
     let text = |value| match value {
         AttributeValue::DebugLineStrRef(offset) => {
             Some(elf.storage.text(texts.get_str(offset).ok()?.slice()))
@@ -70,7 +61,7 @@ fn rows_at<'s>(
     if text(program.header().file(0)?.path_name())?.ends_with("<artificial>") {
         return None;
     }
-    let (mut rows, mut found) = (program.rows(), Vec::new());
+    let mut rows = program.rows();
     while let Some((header, row)) = rows.next_row().ok()? {
         if row.address() == address && !row.end_sequence() {
             let file = row.file(header)?;
@@ -78,13 +69,7 @@ fn rows_at<'s>(
             let parts = [header.directory(0), folder, Some(file.path_name())];
             let path: PathBuf = parts.into_iter().flatten().map(text).collect::<Option<_>>()?;
             let line = row.line()?.get().try_into().ok()?;
-            found.push(Position { path: elf.storage.keep_text(normalised(&path)), line });
-        } else if !found.is_empty() {
-            // Rows at the very end of a sequence have no code.
-            if row.address() != address {
-                return Some(found);
-            }
-            found.clear();
+            return Some(Position { path: elf.storage.keep_text(normalised(&path)), line });
         }
     }
     None

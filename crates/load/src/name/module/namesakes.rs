@@ -1,38 +1,42 @@
 //! Finds out about the symbols that share a name, from as little of the DWARF as settles them.
 
-use foldhash::HashMap;
-use perfread_binaries::{Binary, Opening};
+use foldhash::{HashMap, HashSet};
+use perfread_binaries::{Binary, Position, Symbol};
 use perfread_demangle::{Language, Name, SuffixClass};
 use perfread_profile::names::{Origin, Sighting, Source};
 use smallvec::SmallVec;
 
 use super::{ModuleNamer, NewSymbol, place_of, source_of};
 
-/// Lets an opening line stand in for the declaration of each function that opens alike in all its units.
+/// Lets its opening line stand in for the declaration of each function that has the same one in all its units.
 fn place_by_opening_lines<'s>(symbols: Vec<&mut NewSymbol<'s>>, binary: &Binary<'s>) {
     let starts: Vec<_> = symbols.iter().map(|symbol| symbol.key.0).collect();
     let mut namesakes: HashMap<_, Vec<_>> = HashMap::default();
     for (symbol, opening) in symbols.into_iter().zip(binary.opening_lines(&starts)) {
-        let Some(Opening { unit, rows }) = opening else { continue };
+        let Some((unit, position)) = opening else { continue };
         let name = Name::parse(symbol.sighting.raw);
         let classes: Vec<_> = name.suffixes().iter().map(|suffix| suffix.class).collect();
         if classes.iter().all(|class| matches!(class, SuffixClass::Part | SuffixClass::Clone)) {
-            let is_part = classes.contains(&SuffixClass::Part);
-            namesakes.entry(name.identity()).or_default().push(((unit, is_part, rows), symbol));
+            // A part may open with inlined code.
+            let is_doubtful = classes.contains(&SuffixClass::Part) || follows_code(binary, symbol.key.0);
+            namesakes.entry(name.identity()).or_default().push(((unit, position, is_doubtful), symbol));
         }
     }
-    for mut pieces in namesakes.into_values() {
-        // A unit has only one function of a name, so one piece speaks for the rest. A clone opens at the name, above
-        // the function's brace, and a part may open with inlined code.
-        pieces.sort_by(|(a, _), (b, _)| a.cmp(b));
-        let mut units = pieces.chunk_by(|(a, _), (b, _)| a.0 == b.0).map(|unit| &unit[0].0);
-        let is_whole = units.clone().any(|(_, is_part, _)| !is_part);
-        let Some((_, _, rows)) = units.next() else { continue };
-        if is_whole && units.all(|(_, _, others)| others == rows) {
-            let place = rows.first().copied().map(place_of);
-            pieces.into_iter().for_each(|(_, symbol)| symbol.sighting.source.declaration = place);
-        }
+    for pieces in namesakes.into_values() {
+        // A function opens at its brace and its clones at its name, but a unit has only one function of that name.
+        let units: HashSet<_> = pieces.iter().map(|&((unit, ..), _)| unit).collect();
+        let openings: HashSet<_> = pieces.iter().map(|&((unit, position, _), _)| (unit, position)).collect();
+        let is_shared = |&position: &Position| units.iter().all(|&unit| openings.contains(&(unit, position)));
+        let sure = pieces.iter().filter(|((.., is_doubtful), _)| !is_doubtful || units.len() == 1);
+        let place = sure.map(|&((_, position, _), _)| position).find(is_shared).map(place_of);
+        pieces.into_iter().for_each(|(_, symbol)| symbol.sighting.source.declaration = place);
     }
+}
+
+/// Whether another function may end at `start`. If its last statement has no code, that has the first row there.
+fn follows_code(binary: &Binary, start: u64) -> bool {
+    let has_empty_alias = |symbol: Symbol| symbol.names.iter().any(|name| !name.is_function);
+    binary.symbol_at(start.wrapping_sub(1)).is_some() || binary.symbol_at(start).is_none_or(has_empty_alias)
 }
 
 impl<'s> ModuleNamer<'s> {
