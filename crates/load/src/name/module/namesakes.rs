@@ -8,10 +8,18 @@ use smallvec::SmallVec;
 
 use super::{ModuleNamer, NewSymbol, place_of, source_of};
 
+/// The first row of a symbol's line table.
+struct Opening<'s> {
+    unit: usize,
+    position: Position<'s>,
+    /// Whether the row may be another function's.
+    is_doubtful: bool,
+}
+
 /// Lets its opening line stand in for the declaration of each function that has the same one in all its units.
 fn place_by_opening_lines<'s>(symbols: Vec<&mut NewSymbol<'s>>, binary: &Binary<'s>) {
     let starts: Vec<_> = symbols.iter().map(|symbol| symbol.key.0).collect();
-    let mut namesakes: HashMap<_, Vec<_>> = HashMap::default();
+    let mut namesakes: HashMap<_, (Vec<_>, Vec<_>)> = HashMap::default();
     for (symbol, opening) in symbols.into_iter().zip(binary.opening_lines(&starts)) {
         let Some((unit, position)) = opening else { continue };
         let name = Name::parse(symbol.sighting.raw);
@@ -19,18 +27,24 @@ fn place_by_opening_lines<'s>(symbols: Vec<&mut NewSymbol<'s>>, binary: &Binary<
         if classes.iter().all(|class| matches!(class, SuffixClass::Part | SuffixClass::Clone)) {
             // A part may open with inlined code.
             let is_doubtful = classes.contains(&SuffixClass::Part) || follows_code(binary, symbol.key.0);
-            namesakes.entry(name.identity()).or_default().push(((unit, position, is_doubtful), symbol));
+            let (pieces, openings) = namesakes.entry(name.identity()).or_default();
+            pieces.push(symbol);
+            openings.push(Opening { unit, position, is_doubtful });
         }
     }
-    for pieces in namesakes.into_values() {
-        // A function opens at its brace and its clones at its name, but a unit has only one function of that name.
-        let units: HashSet<_> = pieces.iter().map(|&((unit, ..), _)| unit).collect();
-        let openings: HashSet<_> = pieces.iter().map(|&((unit, position, _), _)| (unit, position)).collect();
-        let is_shared = |&position: &Position| units.iter().all(|&unit| openings.contains(&(unit, position)));
-        let sure = pieces.iter().filter(|((.., is_doubtful), _)| !is_doubtful || units.len() == 1);
-        let place = sure.map(|&((_, position, _), _)| position).find(is_shared).map(place_of);
-        pieces.into_iter().for_each(|(_, symbol)| symbol.sighting.source.declaration = place);
+    for (pieces, openings) in namesakes.into_values() {
+        let place = shared_position(&openings).map(place_of);
+        pieces.into_iter().for_each(|symbol| symbol.sighting.source.declaration = place);
     }
+}
+
+/// A line that shows the symbols of one name to be one function.
+fn shared_position<'s>(openings: &[Opening<'s>]) -> Option<Position<'s>> {
+    // A function opens at its brace and its clones at its name, but a unit has only one function of that name.
+    let units: HashSet<_> = openings.iter().map(|it| it.unit).collect();
+    let seen: HashSet<_> = openings.iter().map(|it| (it.unit, it.position)).collect();
+    let sure = openings.iter().filter(|it| !it.is_doubtful || units.len() == 1);
+    sure.map(|it| it.position).find(|&position| units.iter().all(|&unit| seen.contains(&(unit, position))))
 }
 
 /// Whether another function may end at `start`. If its last statement has no code, that has the first row there.
