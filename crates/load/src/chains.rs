@@ -117,7 +117,7 @@ fn lacks_frame_record(namer: &Namer, site: SiteId, workspace: &mut Workspace) ->
     let (function, site) = (&namer.profile[namer.profile.host_of(site)], &namer.profile[site]);
     let binary = namer.machine.binary(&namer.modules[site.module.index()].module);
     let Some((binary, architecture)) = binary.zip(namer.machine.architecture) else { return false };
-    let is_unlisted = match binary.unwind_rule(site.address, architecture, workspace) {
+    let is_unlisted = match binary.unwind_rule(site.address, architecture, workspace).0 {
         Rule::Step(step) if architecture.link_register().is_some() => step.frame_pointer_at == 0,
         Rule::Step(step) => !step.from_frame_pointer,
         _ => false,

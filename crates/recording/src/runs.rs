@@ -69,7 +69,10 @@ impl<'a> Iterator for Records<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Framed<'a>> {
         let record = Framed::at(self.bytes, self.next, self.order).ok()?;
-        prefetch(self.bytes, self.next + PREFETCH_DISTANCE, record.body.len().min(SMALL_RECORD));
+        // A large record is in no run, and what lies ahead of its start is a stack copy that is mostly never read.
+        if record.body.len() < SMALL_RECORD {
+            prefetch(self.bytes, self.next + PREFETCH_DISTANCE, record.body.len());
+        }
         self.next = record.end();
         Some(record)
     }

@@ -41,14 +41,17 @@ impl<'s> SearchTable<'s> {
         })
     }
 
-    /// The offset in `.eh_frame` of the last entry that starts at or below `address`.
-    pub fn entry_before(&self, address: u64) -> Option<usize> {
+    /// The offset in `.eh_frame` of the last entry that starts at or below `address`, and where the next one starts.
+    pub fn around(&self, address: u64) -> (Option<usize>, u64) {
         let distance = |field: &[u8; 4]| i64::from(self.endian.read_i32(field));
         let wanted = address.wrapping_sub(self.address).cast_signed();
-        let run = self.firsts.partition_point(|&first| i64::from(first) <= wanted).checked_sub(1)?;
-        let rows = self.rows.chunks(ROWS_PER_RUN).nth(run)?;
+        let run = self.firsts.partition_point(|&first| i64::from(first) <= wanted).saturating_sub(1);
         // Counting reads all cache lines at once, where a search would wait for each.
-        let [_, entry] = rows[..rows.iter().filter(|[start, _]| distance(start) <= wanted).count()].last()?;
-        self.address.wrapping_add_signed(distance(entry)).checked_sub(self.eh_frame)?.try_into().ok()
+        let rows = self.rows[run * ROWS_PER_RUN..].iter().take(ROWS_PER_RUN);
+        let (below, above) =
+            self.rows.split_at(run * ROWS_PER_RUN + rows.filter(|[start, _]| distance(start) <= wanted).count());
+        let absolute = |field| self.address.wrapping_add_signed(distance(field));
+        let offset = |[_, entry]: &'s [_; 2]| absolute(entry).checked_sub(self.eh_frame)?.try_into().ok();
+        (below.last().and_then(offset), above.first().map_or(u64::MAX, |[start, _]| absolute(start)))
     }
 }

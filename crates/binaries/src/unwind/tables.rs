@@ -17,6 +17,8 @@ use crate::elf::{Elf, Reader};
 
 /// The dynamic loader's entry code has no unwind entry. It is shorter than this, and has no caller.
 const ENTRY_CODE_SIZE: u64 = 128;
+/// How far from an address its rule is vouched for, which bounds the search for trampolines.
+const FARTHEST_REACH: u64 = 2048;
 
 type Fde<'s> = FrameDescriptionEntry<Reader<'s>>;
 /// The first address and the offset of each entry of a section, sorted.
@@ -67,8 +69,20 @@ pub(crate) struct UnwindTables<'s> {
     debug_frame: OnceLock<(DebugFrame<Reader<'s>>, Index)>,
 }
 
-fn entry_before(index: &Index, address: u64) -> Option<usize> {
-    Some(index[..index.partition_point(|entry| entry.0 <= address)].last()?.1)
+/// The offset of the last entry that starts at or below `address`, and where the next one starts.
+fn around(index: &Index, address: u64) -> (Option<usize>, u64) {
+    let (below, above) = index.split_at(index.partition_point(|entry| entry.0 <= address));
+    (below.last().map(|entry| entry.1), above.first().map_or(u64::MAX, |entry| entry.0))
+}
+
+/// Keeps `same` to the side of `fde` that `address` is on, and tells whether that is the inside.
+fn narrow(same: &mut Range<u64>, fde: &Fde, address: u64) -> bool {
+    let is_inside = fde.contains(address);
+    match is_inside {
+        true => *same = same.start.max(fde.initial_address())..same.end.min(fde.end_address()),
+        false => same.start = same.start.max(fde.end_address()),
+    }
+    is_inside
 }
 
 fn address_size(elf: &Elf) -> u8 {
@@ -110,16 +124,20 @@ impl<'s> UnwindTables<'s> {
         }
     }
 
-    fn find(&self, address: u64) -> Option<Found<'_, 's>> {
-        self.in_eh_frame(address).or_else(|| self.in_debug_frame(address))
+    /// The entry of `address`, and the addresses around it that have the same one.
+    fn find(&self, address: u64) -> Option<(Found<'_, 's>, Range<u64>)> {
+        let mut same = 0..u64::MAX;
+        let found = self.in_eh_frame(address, &mut same).or_else(|| self.in_debug_frame(address, &mut same))?;
+        Some((found, same))
     }
 
-    fn in_eh_frame(&self, address: u64) -> Option<Found<'_, 's>> {
+    fn in_eh_frame(&self, address: u64, same: &mut Range<u64>) -> Option<Found<'_, 's>> {
         let section = self.eh_frame.as_ref()?;
-        let offset = match &self.search_table {
-            Some(table) => table.entry_before(address),
-            None => entry_before(self.eh_index.get_or_init(|| self.index(section)), address),
+        let (offset, next) = match &self.search_table {
+            Some(table) => table.around(address),
+            None => around(self.eh_index.get_or_init(|| self.index(section)), address),
         };
+        same.end = same.end.min(next);
         let common_entry = |section: &EhFrame<Reader<'s>>,
                             bases: &BaseAddresses,
                             offset: gimli::EhFrameOffset| {
@@ -133,7 +151,7 @@ impl<'s> UnwindTables<'s> {
             Ok(entry)
         };
         let fde = section.fde_from_offset(&self.bases, offset?.into(), common_entry).ok()?;
-        fde.contains(address).then_some(Found::EhFrame(section, fde))
+        narrow(same, &fde, address).then_some(Found::EhFrame(section, fde))
     }
 
     fn debug_frame(&self) -> Option<&(DebugFrame<Reader<'s>>, Index)> {
@@ -146,11 +164,12 @@ impl<'s> UnwindTables<'s> {
         }))
     }
 
-    fn in_debug_frame(&self, address: u64) -> Option<Found<'_, 's>> {
+    fn in_debug_frame(&self, address: u64, same: &mut Range<u64>) -> Option<Found<'_, 's>> {
         let (section, index) = self.debug_frame()?;
-        let offset = entry_before(index, address)?.into();
-        let fde = section.fde_from_offset(&self.bases, offset, DebugFrame::cie_from_offset).ok()?;
-        fde.contains(address).then_some(Found::DebugFrame(section, fde))
+        let (offset, next) = around(index, address);
+        same.end = same.end.min(next);
+        let fde = section.fde_from_offset(&self.bases, offset?.into(), DebugFrame::cie_from_offset).ok()?;
+        narrow(same, &fde, address).then_some(Found::DebugFrame(section, fde))
     }
 
     fn index<S: UnwindSection<Reader<'s>>>(&self, section: &S) -> Index {
@@ -203,7 +222,7 @@ impl<'s> Binary<'s> {
     pub fn unwind_range(&self, address: u64) -> Option<Range<u64>> {
         self.unwind_tables()
             .find(address)
-            .map(|found| found.fde().initial_address()..found.fde().end_address())
+            .map(|(found, _)| found.fde().initial_address()..found.fde().end_address())
     }
 
     /// Shows `visit` the range of every unwind entry, and its rules if the architecture is known.
@@ -231,20 +250,41 @@ impl<'s> Binary<'s> {
             .find_map(|code| architecture.signal_trampoline(code))
     }
 
-    /// How to leave the frame of the code at `address`.
-    pub fn unwind_rule(&self, address: u64, architecture: Architecture, workspace: &mut Workspace) -> Rule {
+    fn may_have_signal_trampoline(&self, addresses: &Range<u64>, architecture: Architecture) -> bool {
+        let has_one = |code: &[u8]| {
+            code.windows(8).step_by(4).any(|code| architecture.signal_trampoline(code).is_some())
+        };
+        let code = (addresses.start & !3).saturating_sub(4)..addresses.end.saturating_add(8);
+        architecture.link_register().is_some() && self.bytes(code).is_none_or(has_one)
+    }
+
+    /// How to leave the frame of the code at `address`, and addresses around it for which the same holds.
+    pub fn unwind_rule(
+        &self,
+        address: u64,
+        architecture: Architecture,
+        workspace: &mut Workspace,
+    ) -> (Rule, Range<u64>) {
+        let alone = address..address.saturating_add(1);
         if self.signal_trampoline(address, architecture).is_some() {
-            return Rule::Complex;
+            return (Rule::Complex, alone);
         }
         let tables = self.unwind_tables();
-        if let Some(found) = tables.find(address) {
-            let cie = found.fde().cie();
-            return match found.row(&tables.bases, address, workspace) {
-                Some(_) if cie.is_signal_trampoline() => Rule::Complex,
-                Some(row) => Rule::of(row, cie.return_address_register(), architecture),
-                None => Rule::Missing,
-            };
+        let Some((found, same)) = tables.find(address) else {
+            return (self.rule_without_entry(address, architecture), alone);
+        };
+        let (cie, row) = (found.fde().cie(), found.row(&tables.bases, address, workspace));
+        let Some(row) = row else { return (Rule::Missing, alone) };
+        if cie.is_signal_trampoline() {
+            return (Rule::Complex, alone);
         }
+        let start = same.start.max(row.start_address()).max(address.saturating_sub(FARTHEST_REACH));
+        let same = start..same.end.min(row.end_address()).min(address.saturating_add(FARTHEST_REACH));
+        let is_sound = same.contains(&address) && !self.may_have_signal_trampoline(&same, architecture);
+        (Rule::of(row, cie.return_address_register(), architecture), if is_sound { same } else { alone })
+    }
+
+    fn rule_without_entry(&self, address: u64, architecture: Architecture) -> Rule {
         if let Some(plt) = self.plt.as_ref().and_then(|plt| plt.section_of(address)) {
             let starts_with_push =
                 self.bytes(plt.addresses.start..plt.addresses.start.wrapping_add(2)) == Some(&[0xff, 0x35]);
@@ -270,7 +310,7 @@ impl<'s> Binary<'s> {
             return Some(row);
         }
         let tables = self.unwind_tables();
-        let found = tables.find(address)?;
+        let (found, _) = tables.find(address)?;
         let (cie, row) = (found.fde().cie(), found.row(&tables.bases, address, workspace)?);
         let section = match found {
             Found::EhFrame(section, _) => *section.reader(),

@@ -3,6 +3,7 @@
 mod cache;
 mod rules;
 mod sites;
+mod spans;
 mod stand_ins;
 mod unwind;
 

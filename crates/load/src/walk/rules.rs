@@ -7,6 +7,7 @@ use perfread_binaries::unwind::{Architecture, Row, Rule, Step, Workspace};
 
 use super::cache::{Address, Cache, Region};
 use super::sites::{SiteKey, Sites};
+use super::spans::Spans;
 
 /// What unwinding needs to know of an address. It is plain numbers, which stay in registers.
 #[derive(Clone, Copy, Default)]
@@ -66,15 +67,16 @@ impl Found {
 pub(super) struct Rules<'s> {
     architecture: Architecture,
     cache: Cache<Found>,
-    by_place: HashMap<SiteKey, Found>,
+    /// One rule usually holds for the whole body of a function.
+    packed: Spans<u64>,
     rows: HashMap<SiteKey, Option<Arc<Row<'s>>>>,
     workspace: Workspace,
 }
 
 impl<'s> Rules<'s> {
     pub fn new(architecture: Architecture) -> Self {
-        let (by_place, rows, workspace) = Default::default();
-        Self { architecture, cache: Cache::new(), by_place, rows, workspace }
+        let (packed, rows, workspace) = Default::default();
+        Self { architecture, cache: Cache::new(), packed, rows, workspace }
     }
 
     pub fn find(&mut self, sites: &mut Sites<'_, 's>, address: Address) -> Found {
@@ -83,9 +85,9 @@ impl<'s> Rules<'s> {
 
     #[inline(always)]
     pub fn find_near(&mut self, sites: &mut Sites<'_, 's>, address: Address, near: &mut Region) -> Found {
-        let Self { architecture, cache, by_place, workspace, .. } = self;
+        let Self { architecture, cache, packed, workspace, .. } = self;
         cache.get(address, near, |key, is_code| match is_code {
-            true => look_up(by_place, sites, key, *architecture, workspace),
+            true => look_up(packed, sites, key, *architecture, workspace),
             false => Found { site: sites.look_up(key, address.is_return), rule: NO_CODE },
         })
     }
@@ -103,17 +105,20 @@ impl<'s> Rules<'s> {
 
 #[inline(never)]
 fn look_up(
-    by_place: &mut HashMap<SiteKey, Found>,
+    packed: &mut Spans<u64>,
     sites: &mut Sites,
     key: SiteKey,
     architecture: Architecture,
     workspace: &mut Workspace,
 ) -> Found {
-    *by_place.entry(key).or_insert_with(|| {
-        let rule =
-            sites.locate(key).map(|(binary, address)| binary.unwind_rule(address, architecture, workspace));
-        Found { site: sites.site(key), rule: pack(rule.unwrap_or(Rule::Missing)) }
-    })
+    let mut compute = |packed: &mut Spans<u64>, sites: &mut Sites| {
+        let (binary, address) = sites.locate(key)?;
+        let (rule, same) = binary.unwind_rule(address, architecture, workspace);
+        packed.insert(key, address, same, pack(rule));
+        Some(pack(rule))
+    };
+    let rule = packed.get(key).or_else(|| compute(packed, sites)).unwrap_or(MISSING);
+    Found { site: sites.site(key), rule }
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use perfread_binaries::Binary;
 use perfread_profile::{Cut, Level};
 
 use super::cache::Address;
+use super::spans::Spans;
 use super::stand_ins::StandIns;
 use crate::machine::{Kind, Machine, Module};
 use crate::options::Needs;
@@ -77,6 +78,8 @@ pub(crate) struct Sites<'m, 's> {
     pub machine: &'m Machine<'s>,
     ids: HashMap<SiteKey, u32>,
     stand_ins: StandIns,
+    /// The sites that stand in for whole functions.
+    of_functions: Spans<u32>,
     ignores_junk: bool,
     pub keys: Vec<SiteKey>,
     /// The number of each batch that met new sites, and the first of those.
@@ -96,6 +99,7 @@ impl<'m, 's> Sites<'m, 's> {
             machine,
             ids,
             stand_ins,
+            of_functions: Spans::default(),
             ignores_junk: needs.ignores_junk,
             keys,
             firsts_of_jobs,
@@ -118,7 +122,7 @@ impl<'m, 's> Sites<'m, 's> {
         if !self.meet(key.module).1 || key.variant() != 0 {
             return self.number(key);
         }
-        self.stand_ins.get(key).unwrap_or_else(|| self.new_stand_in(key))
+        self.of_functions.get(key).unwrap_or_else(|| self.new_stand_in(key))
     }
 
     #[inline(never)]
@@ -131,7 +135,7 @@ impl<'m, 's> Sites<'m, 's> {
             return self.number(key);
         };
         let site = self.number(key.at(offsets.start));
-        self.stand_ins.insert(key, offsets, site);
+        self.of_functions.insert(key, key.offset, offsets, site);
         site
     }
 

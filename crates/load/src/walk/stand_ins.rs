@@ -5,34 +5,19 @@ use std::ops::Range;
 use foldhash::HashMap;
 use perfread_binaries::Binary;
 use perfread_demangle::Name;
-use smallvec::SmallVec;
 
-use super::sites::SiteKey;
 use crate::machine::{Kind, Machine, Module};
 use crate::options::Needs;
 
-/// Holds a few functions, so that its list is short and the table of lists stays in the cache.
-const BLOCK_BYTES: u64 = 2048;
-
-/// The part of a block that a site stands in for.
-#[derive(Clone, Copy)]
-struct Span {
-    start: u16,
-    length: u16,
-    site: u32,
-}
-
 pub(super) struct StandIns {
     needs: Needs,
-    /// By module and block.
-    spans: HashMap<(u32, u64), SmallVec<Span, 2>>,
     /// By a function's module and start, whether `places_of` may mean it.
     may_answer: HashMap<(u32, u64), bool>,
 }
 
 impl StandIns {
     pub fn new(needs: Needs) -> Self {
-        Self { needs, spans: HashMap::default(), may_answer: HashMap::default() }
+        Self { needs, may_answer: HashMap::default() }
     }
 
     pub fn can_have<'s>(&self, machine: &Machine<'s>, module: &Module<'s>) -> bool {
@@ -45,21 +30,6 @@ impl StandIns {
             Kind::Jit(_) | Kind::Kernel => true,
             _ => machine.binary(module).is_some_and(|binary| ignores_dwarf || !binary.has_dwarf()),
         }
-    }
-
-    #[inline]
-    pub fn get(&self, key: SiteKey) -> Option<u32> {
-        let spans = self.spans.get(&(key.module, key.offset / BLOCK_BYTES))?;
-        let inside = (key.offset % BLOCK_BYTES) as u16;
-        spans.iter().find(|span| inside.wrapping_sub(span.start) < span.length).map(|span| span.site)
-    }
-
-    /// Notes that `site` stands in for `offsets`, as far as they are in the block of `key`.
-    pub fn insert(&mut self, key: SiteKey, offsets: Range<u64>, site: u32) {
-        let block = key.offset - key.offset % BLOCK_BYTES;
-        let (start, end) = (offsets.start.saturating_sub(block), (offsets.end - block).min(BLOCK_BYTES));
-        let span = Span { start: start as u16, length: (end - start) as u16, site };
-        self.spans.entry((key.module, key.offset / BLOCK_BYTES)).or_default().push(span);
     }
 
     /// Offsets around `offset` for which one site will do.

@@ -50,6 +50,7 @@ impl Lane<'_> {
         (self.stack_pointer, self.frame_pointer, self.step, self.cfa) =
             (stack_pointer, frame_pointer, step, cfa);
         self.copy().prefetch(at(cfa, step.return_address_at.into()));
+        self.copy().prefetch(at(cfa, step.frame_pointer_at.into()));
         step.return_address_at != 0 && cfa > stack_pointer
     }
 

@@ -1,0 +1,42 @@
+//! Values that hold for a range of places, such as a function or the body of one.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::sites::SiteKey;
+
+/// Holds a few functions, so that its list is short and the table of lists stays in the cache.
+const BLOCK_BYTES: u64 = 2048;
+
+/// The part of a block that a value holds for.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Span<T> {
+    start: u16,
+    length: u16,
+    value: T,
+}
+
+/// By module and block.
+#[derive(Default)]
+pub(super) struct Spans<T: Copy>(HashMap<(u32, u64), SmallVec<Span<T>, 2>>);
+
+impl<T: Copy> Spans<T> {
+    #[inline]
+    pub fn get(&self, key: SiteKey) -> Option<T> {
+        let spans = self.0.get(&(key.module, key.offset / BLOCK_BYTES))?;
+        let inside = (key.offset % BLOCK_BYTES) as u16;
+        spans.iter().find(|span| inside.wrapping_sub(span.start) < span.length).map(|span| span.value)
+    }
+
+    /// Notes that `value` holds for `same`, as far as that is in the block of `key`, which is at `address` in it.
+    pub fn insert(&mut self, key: SiteKey, address: u64, same: Range<u64>, value: T) {
+        let inside = key.offset % BLOCK_BYTES;
+        let start = inside.saturating_sub(address - same.start);
+        let end = inside.saturating_add(same.end - address).min(BLOCK_BYTES);
+        let span = Span { start: start as u16, length: (end - start) as u16, value };
+        self.0.entry((key.module, key.offset / BLOCK_BYTES)).or_default().push(span);
+    }
+}
