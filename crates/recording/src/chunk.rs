@@ -11,6 +11,8 @@ use memmap2::{Mmap, UncheckedAdvice};
 const MAPPED_WINDOW: usize = 2 << 20;
 /// Giving pages back interrupts every other thread, so a large file does it for this many windows at once.
 const WINDOWS_PER_LEASE: usize = 4;
+/// How much of a file Linux maps for one fault.
+const FAULT_AROUND: usize = 64 << 10;
 const LARGE_FILE: usize = 256 << 20;
 pub(crate) const OWNED_CHUNK: usize = 1 << 20;
 
@@ -26,7 +28,18 @@ impl Contents {
     pub fn map(file: &File) -> io::Result<Self> {
         // SAFETY: another process can change the file. Every read is bounds-checked and no value is
         // trusted, so that gives wrong numbers at worst; a file that shrinks raises SIGBUS.
-        unsafe { Mmap::map(file) }.map(Self::Mapped)
+        let map = unsafe { Mmap::map(file) }?;
+        // What has to come from the disk then comes in huge pages, which take a fraction of the time to map.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Ok(Self::Mapped(map))
+    }
+
+    /// Takes the page faults of `range` now, since the CPU drops a prefetch of a page that is not mapped yet.
+    ///
+    /// `MADV_POPULATE_READ` is slower, because it visits every page.
+    fn fault_in(&self, range: Range<usize>) {
+        std::hint::black_box(self.bytes()[range].iter().step_by(FAULT_AROUND).fold(0, |all, byte| all | byte));
     }
 
     #[inline]
@@ -131,6 +144,7 @@ impl Input {
                     Arc::new(Lease { contents: contents.clone(), range })
                 });
                 let range = up_to(1);
+                contents.fault_in(*next..range.end);
                 (*next, *latest) = (range.end, Arc::downgrade(&lease));
                 Ok(Some(Chunk::Window { lease, range }))
             }
