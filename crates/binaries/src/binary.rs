@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use object::{Object, ObjectSegment};
@@ -55,6 +56,7 @@ pub struct Binary<'s> {
     attempts: Vec<Attempt>,
     loads: Vec<Load>,
     symbols: OnceLock<SymbolTable<'s>>,
+    is_reading_symbols: AtomicBool,
     pub(crate) plt: Option<Plt<'s>>,
     pub(crate) unwind: OnceLock<UnwindTables<'s>>,
     dwarf: OnceLock<Option<Dwarf<'s>>>,
@@ -80,6 +82,7 @@ impl<'s> Binary<'s> {
             attempts,
             loads,
             symbols: OnceLock::new(),
+            is_reading_symbols: false.into(),
             unwind: OnceLock::new(),
             dwarf: OnceLock::new(),
             mlton: OnceLock::new(),
@@ -161,7 +164,15 @@ impl<'s> Binary<'s> {
     }
 
     pub(crate) fn symbol_table(&self) -> &SymbolTable<'s> {
-        self.symbols.get_or_init(|| SymbolTable::new(&self.files))
+        self.symbols.get_or_init(|| {
+            self.is_reading_symbols.store(true, Ordering::Relaxed);
+            SymbolTable::new(&self.files)
+        })
+    }
+
+    /// Whether asking for a symbol would wait for another thread.
+    pub fn is_reading_symbols(&self) -> bool {
+        self.symbols.get().is_none() && self.is_reading_symbols.load(Ordering::Relaxed)
     }
 
     /// The symbol that covers `address`. Code without a symbol of its own never gets a neighbour's.

@@ -8,6 +8,7 @@
 mod accumulate;
 mod causes;
 mod chains;
+mod chores;
 mod diagnosis;
 mod findings;
 mod listing;

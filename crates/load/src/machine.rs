@@ -10,6 +10,8 @@ use perfread_binaries::{Attempt, Binary, BuildId, Kernel, PerfMap, Search, Stora
 use perfread_profile::Level;
 use perfread_recording::Recording;
 
+use crate::chores::Chores;
+
 pub(crate) const KERNEL_NAME: &str = "[kernel.kallsyms]";
 
 /// Where a module's names come from.
@@ -40,8 +42,8 @@ pub(crate) struct Module<'s> {
     pub text: OnceLock<(u64, u64)>,
     pub binary: OnceLock<Binary<'s>>,
     pub perf_map: OnceLock<Result<PerfMap<'s>, Attempt>>,
-    /// Whether a worker has taken it on itself to read what naming will need.
-    pub is_claimed: AtomicBool,
+    /// Whether it has become one of the [`Chores`].
+    pub is_met: AtomicBool,
 }
 
 pub(crate) struct Machine<'s> {
@@ -54,8 +56,7 @@ pub(crate) struct Machine<'s> {
     pub kernel_in_header: WantedKernel,
     pub mapped_kernel: OnceLock<WantedKernel>,
     kernel: OnceLock<Kernel<'s>>,
-    /// The index of the kernel's module, if samples there are to come. perf lists the build ids of what was sampled.
-    pub expected_kernel: OnceLock<u32>,
+    pub chores: Chores<'s>,
 }
 
 impl<'s> Machine<'s> {
@@ -72,7 +73,7 @@ impl<'s> Machine<'s> {
             release: features.os_release.clone(),
             ..WantedKernel::default()
         };
-        let (mapped_kernel, kernel, expected_kernel) = Default::default();
+        let (mapped_kernel, kernel, chores) = Default::default();
         Self {
             search,
             storage,
@@ -81,7 +82,7 @@ impl<'s> Machine<'s> {
             recorded: recording.written(),
             kernel_in_header,
             mapped_kernel,
-            expected_kernel,
+            chores,
             kernel,
         }
     }
@@ -89,9 +90,9 @@ impl<'s> Machine<'s> {
     pub fn add_module(&self, path: &str, kind: Kind, level: Level) -> Arc<Module<'s>> {
         let mut modules = self.modules.write().unwrap_or_else(PoisonError::into_inner);
         let (index, path) = (modules.len() as u32, path.into());
-        let (build_id, text, binary, perf_map, is_claimed) = Default::default();
+        let (build_id, text, binary, perf_map, is_met) = Default::default();
         let module =
-            Arc::new(Module { index, path, kind, level, build_id, text, binary, perf_map, is_claimed });
+            Arc::new(Module { index, path, kind, level, build_id, text, binary, perf_map, is_met });
         modules.push(module.clone());
         module
     }

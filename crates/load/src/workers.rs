@@ -1,15 +1,13 @@
 //! Runs a worker on every thread. Each takes its turn at the tracker, then finishes its batch alone.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
-use perfread_binaries::Binary;
 use perfread_profile::Cut;
 use perfread_recording::{ByteOrder, Error, Sample};
 use rayon::prelude::*;
 
-use crate::machine::{Kind, Machine};
+use crate::machine::Machine;
 use crate::options::Options;
 use crate::supply::Supply;
 use crate::track::{Context, Job, Task, Tracker};
@@ -125,20 +123,6 @@ impl<S: Sink> Worker<'_, '_, S> {
             }
         }
     }
-
-    /// Starts on what naming will need and threads cannot share, while the others have samples to work on.
-    fn read_ahead(&mut self, options: &Options) {
-        let sites = self.walker.sites_mut();
-        let machine = sites.machine;
-        machine.expected_kernel.get().inspect(|&&kernel| _ = sites.meet(kernel));
-        let mut modules = std::mem::take(&mut sites.new_modules);
-        modules.retain(|module| !module.is_claimed.swap(true, Ordering::Relaxed));
-        modules.into_par_iter().with_max_len(1).for_each(|module| match module.kind {
-            Kind::Kernel => _ = machine.kernel(),
-            _ if options.needs.inlines => _ = machine.binary(&module).and_then(Binary::dwarf),
-            _ => {}
-        });
-    }
 }
 
 pub(crate) struct Crew<'m, 's, S> {
@@ -182,7 +166,8 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
             while let Some(job) = supply.take(read)? {
                 worker.finish(&job, &self.options);
                 drop(job);
-                worker.read_ahead(&self.options);
+                let machine = worker.walker.sites().machine;
+                machine.chores.work_off(machine, self.options.needs);
             }
             Ok::<_, Error>(())
         })?;

@@ -128,7 +128,10 @@ impl<'m, 's> Modules<'m, 's> {
                 addresses: start..end,
                 ..machine.kernel_in_header.clone()
             });
-            machine.kernel_in_header.build_id.as_ref().map(|_| machine.expected_kernel.set(module.index));
+            // perf lists the build ids of what was sampled, so samples there are to come.
+            if machine.kernel_in_header.build_id.is_some() {
+                machine.chores.add(&machine.module(module.index));
+            }
             (module, 0)
         } else if path.starts_with(['/', '[']) {
             (self.named(path, Kind::KernelModule(start..end), Level::Kernel, id), start)

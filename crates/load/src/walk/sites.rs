@@ -87,13 +87,11 @@ pub(crate) struct Sites<'m, 's> {
     pub job: u32,
     /// Those that have been met, each with whether it can have stand-ins.
     modules: Vec<Option<(Arc<Module<'s>>, bool)>>,
-    /// Those that have been met since this was last emptied.
-    pub new_modules: Vec<Arc<Module<'s>>>,
 }
 
 impl<'m, 's> Sites<'m, 's> {
     pub fn new(machine: &'m Machine<'s>, needs: Needs) -> Self {
-        let (ids, firsts_of_jobs, modules, new_modules) = Default::default();
+        let (ids, firsts_of_jobs, modules) = Default::default();
         let (stand_ins, keys) = (StandIns::new(needs), vec![SiteKey::default(); MARKERS]);
         Self {
             machine,
@@ -105,7 +103,6 @@ impl<'m, 's> Sites<'m, 's> {
             firsts_of_jobs,
             job: 0,
             modules,
-            new_modules,
         }
     }
 
@@ -146,7 +143,7 @@ impl<'m, 's> Sites<'m, 's> {
         }
         self.modules[module as usize].get_or_insert_with(|| {
             let module = self.machine.module(module);
-            self.new_modules.push(module.clone());
+            self.machine.chores.add(&module);
             let has_stand_ins = self.stand_ins.can_have(self.machine, &module);
             (module, has_stand_ins)
         })

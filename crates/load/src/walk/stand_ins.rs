@@ -53,6 +53,10 @@ impl StandIns {
             _ => {
                 let binary = machine.binary(module)?;
                 let address = binary.address_of(offset)?;
+                // A large table takes many milliseconds to sort.
+                if binary.is_reading_symbols() {
+                    machine.chores.work_off(machine, self.needs);
+                }
                 let same = binary.same_name_around(address)?;
                 let is_asked_for = self.needs.places_of.is_some_and(|name| {
                     let known = self.may_answer.entry((module.index, same.start));

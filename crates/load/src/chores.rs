@@ -1,0 +1,33 @@
+//! Reads what naming will need and threads cannot share, while other workers have samples to work on.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use perfread_binaries::Binary;
+use rayon::prelude::*;
+
+use crate::machine::{Kind, Machine, Module};
+use crate::options::Needs;
+
+/// The modules that stacks pass through, and that no worker has read yet.
+#[derive(Default)]
+pub(crate) struct Chores<'s>(Mutex<Vec<Arc<Module<'s>>>>);
+
+impl<'s> Chores<'s> {
+    /// Adds a module, unless it has been here before.
+    pub fn add(&self, module: &Arc<Module<'s>>) {
+        if !module.is_met.swap(true, Ordering::Relaxed) {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).push(module.clone());
+        }
+    }
+
+    /// Does all that are waiting.
+    pub fn work_off(&self, machine: &Machine<'s>, needs: Needs) {
+        let modules = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        modules.into_par_iter().with_max_len(1).for_each(|module| match module.kind {
+            Kind::Kernel => _ = machine.kernel(),
+            _ if needs.inlines => _ = machine.binary(&module).and_then(Binary::dwarf),
+            _ => {}
+        });
+    }
+}
