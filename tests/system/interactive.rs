@@ -316,6 +316,15 @@ fn start_report(profile: &Profile) -> (Terminal, String) {
     (terminal, fs::read_to_string(profile.sandbox.path("pid")).unwrap().trim().to_owned())
 }
 
+/// Presses a key, or sends a signal such as `-TERM` to the process that wrote its id to `pid`.
+fn interrupt(terminal: &Terminal, sandbox: &Sandbox, way: &str) {
+    if way.starts_with('-') {
+        Outcome::of(sandbox.command("sh").args(["-c", &format!("kill {way} $(cat pid)")])).success();
+    } else {
+        terminal.press(way);
+    }
+}
+
 #[track_caller]
 fn assert_restored(terminal: &Terminal, sandbox: &Sandbox, way: &str) {
     terminal.await_prompt();
@@ -330,12 +339,8 @@ fn assert_restored(terminal: &Terminal, sandbox: &Sandbox, way: &str) {
 fn every_way_out_restores_the_terminal() {
     for way in ["q", "C-c", "-TERM", "-HUP"] {
         let profile = two_threads().profile();
-        let (terminal, pid) = start_report(&profile);
-        if way.starts_with('-') {
-            Outcome::of(profile.sandbox.command("sh").args(["-c", &format!("kill {way} {pid}")])).success();
-        } else {
-            terminal.press(way);
-        }
+        let (terminal, _) = start_report(&profile);
+        interrupt(&terminal, &profile.sandbox, way);
         assert_restored(&terminal, &profile.sandbox, way);
     }
 }
@@ -373,13 +378,22 @@ fn a_panic_restores_the_terminal_and_can_be_read() {
 #[test]
 #[ignore = "needs tmux"]
 fn it_can_be_suspended_and_resumed() {
-    let terminal = Terminal::report(&two_threads().profile(), "");
-    terminal.press("C-z");
-    terminal.await_prompt();
-    terminal.enter("fg");
-    terminal.await_lines(&all_rows());
-    terminal.press("t");
-    terminal.await_lines(&APP_ROWS);
+    for way in ["C-z", "-TSTP"] {
+        let profile = two_threads().profile();
+        let terminal = Terminal::new(&profile.sandbox);
+        let modes = || terminal.tmux(&["display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"]);
+        profile.sandbox.write("start", "echo $$ >pid; exec perfread report --symfs symfs");
+        terminal.enter("sh start");
+        terminal.await_lines(&all_rows());
+        interrupt(&terminal, &profile.sandbox, way);
+        terminal.await_prompt();
+        assert_eq!(modes().trim(), "0 0 1", "{way}");
+        terminal.enter("fg");
+        terminal.await_lines(&all_rows());
+        assert_eq!(modes().trim(), "1 1 0", "{way}");
+        terminal.press("t");
+        terminal.await_lines(&APP_ROWS);
+    }
 }
 
 #[test]

@@ -118,4 +118,12 @@ pub const CASES: &[Case] = &[
         applies_to: |workload| workload.large,
         ..EVERYWHERE
     },
+    // Twice this ratio is what the machine's second core gives to work that shares nothing.
+    Case {
+        name: "cores",
+        perfread: "perfread report -i INPUT --stdio -j1 -o /dev/null | perfread report -i INPUT --stdio -j1",
+        peer: "perfread report -i INPUT --stdio -j1",
+        applies_to: |workload| workload.large,
+        ..EVERYWHERE
+    },
 ];

@@ -91,8 +91,7 @@ impl<'s> Machine<'s> {
         let mut modules = self.modules.write().unwrap_or_else(PoisonError::into_inner);
         let (index, path) = (modules.len() as u32, path.into());
         let (build_id, text, binary, perf_map, is_met) = Default::default();
-        let module =
-            Arc::new(Module { index, path, kind, level, build_id, text, binary, perf_map, is_met });
+        let module = Arc::new(Module { index, path, kind, level, build_id, text, binary, perf_map, is_met });
         modules.push(module.clone());
         module
     }

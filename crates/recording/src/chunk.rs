@@ -39,7 +39,9 @@ impl Contents {
     ///
     /// `MADV_POPULATE_READ` is slower, because it visits every page.
     fn fault_in(&self, range: Range<usize>) {
-        std::hint::black_box(self.bytes()[range].iter().step_by(FAULT_AROUND).fold(0, |all, byte| all | byte));
+        std::hint::black_box(
+            self.bytes()[range].iter().step_by(FAULT_AROUND).fold(0, |all, byte| all | byte),
+        );
     }
 
     #[inline]

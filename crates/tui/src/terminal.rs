@@ -10,9 +10,9 @@ use ratatui::crossterm::terminal::{
 };
 use ratatui::crossterm::{cursor, execute};
 use ratatui::prelude::{CrosstermBackend, Terminal};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
-use signal_hook::low_level::emulate_default_handler;
+use signal_hook::low_level::{emulate_default_handler, raise};
 
 use crate::app::{App, Overlay, Setup};
 use crate::keys::Flow;
@@ -21,11 +21,9 @@ use crate::keys::Flow;
 const MOUSE_ON: &[u8] = b"\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &[u8] = b"\x1b[?1006l\x1b[?1000l";
 
-fn take_over() -> io::Result<Terminal<CrosstermBackend<io::BufWriter<io::Stdout>>>> {
+fn take_over() -> io::Result<()> {
     enable_raw_mode()?;
-    execute!(stdout(), EnterAlternateScreen)?;
-    // A whole screen goes out at once, so that it does not flicker.
-    Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(1 << 16, stdout())))
+    execute!(stdout(), EnterAlternateScreen)
 }
 
 /// Errors are ignored: the terminal may be gone, and each step is worth trying.
@@ -35,24 +33,28 @@ fn give_back() {
     let _ = disable_raw_mode();
 }
 
+/// Gives the terminal back and lets `signal` end or stop the process. After a stop, takes the terminal again.
+fn yield_to(signal: i32) -> io::Result<()> {
+    // Nothing may be drawn while the terminal is the shell's.
+    let _output = stdout().lock();
+    give_back();
+    emulate_default_handler(signal)?;
+    take_over()?;
+    // The main thread takes this for a change of size, and draws all anew.
+    raise(SIGWINCH)
+}
+
 /// Signals have a thread of their own: the main one may be computing, or reading a terminal that has gone.
-fn end_on_signals() -> io::Result<()> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
-    let wait = move || {
-        for signal in &mut signals {
-            // Nothing may be drawn after the terminal is given back.
-            let _output = stdout().lock();
-            give_back();
-            let _ = emulate_default_handler(signal);
-        }
-    };
+fn yield_to_signals() -> io::Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
+    let wait = move || signals.forever().for_each(|signal| _ = yield_to(signal));
     std::thread::Builder::new().spawn(wait).map(drop)
 }
 
 /// Shows `profile` until the user quits.
 pub fn run(profile: &Profile, setup: Setup) -> io::Result<()> {
     let mut app = App::new(profile, setup);
-    end_on_signals()?;
+    yield_to_signals()?;
     let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         give_back();
@@ -67,14 +69,17 @@ pub fn run(profile: &Profile, setup: Setup) -> io::Result<()> {
 }
 
 fn serve(app: &mut App) -> io::Result<()> {
-    let (mut terminal, mut has_mouse) = (take_over()?, false);
+    take_over()?;
+    // A whole screen goes out at once, so that it does not flicker.
+    let mut terminal = Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(1 << 16, stdout())))?;
+    let mut has_mouse = None;
     // The first keys need to know the size of the screen.
     let mut is_first = true;
     loop {
         // Over a page of text the mouse is the terminal's, for copying.
-        if has_mouse == matches!(app.overlay, Overlay::Text { .. }) {
-            has_mouse = !has_mouse;
-            stdout().write_all(if has_mouse { MOUSE_ON } else { MOUSE_OFF })?;
+        let wants_mouse = !matches!(app.overlay, Overlay::Text { .. });
+        if has_mouse.replace(wants_mouse) != Some(wants_mouse) {
+            stdout().write_all(if wants_mouse { MOUSE_ON } else { MOUSE_OFF })?;
         }
         // Keys that are already waiting are handled first, so that holding one down never lags.
         if std::mem::take(&mut is_first) || !event::poll(Duration::ZERO)? {
@@ -83,17 +88,17 @@ fn serve(app: &mut App) -> io::Result<()> {
         let flow = match event::read()? {
             Event::Key(key) if key.kind != KeyEventKind::Release => app.press(key),
             Event::Mouse(mouse) => app.point(mouse),
+            Event::Resize(..) => Flow::Redraw,
             _ => Flow::Continue,
         };
         match flow {
             Flow::Continue => {}
             Flow::Quit => return Ok(()),
-            Flow::Redraw => terminal.resize(terminal.size()?.into())?,
-            Flow::Suspend => {
-                give_back();
-                emulate_default_handler(SIGTSTP)?;
-                (terminal, has_mouse) = (take_over()?, false);
+            Flow::Redraw => {
+                terminal.resize(terminal.size()?.into())?;
+                has_mouse = None;
             }
+            Flow::Suspend => yield_to(SIGTSTP)?,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod architecture;
 mod frame_pointers;
+mod lookup;
 mod rule;
 mod search_table;
 mod tables;

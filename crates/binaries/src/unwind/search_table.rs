@@ -48,8 +48,9 @@ impl<'s> SearchTable<'s> {
         let run = self.firsts.partition_point(|&first| i64::from(first) <= wanted).saturating_sub(1);
         // Counting reads all cache lines at once, where a search would wait for each.
         let rows = self.rows[run * ROWS_PER_RUN..].iter().take(ROWS_PER_RUN);
-        let (below, above) =
-            self.rows.split_at(run * ROWS_PER_RUN + rows.filter(|[start, _]| distance(start) <= wanted).count());
+        let (below, above) = self
+            .rows
+            .split_at(run * ROWS_PER_RUN + rows.filter(|[start, _]| distance(start) <= wanted).count());
         let absolute = |field| self.address.wrapping_add_signed(distance(field));
         let offset = |[_, entry]: &'s [_; 2]| absolute(entry).checked_sub(self.eh_frame)?.try_into().ok();
         (below.last().and_then(offset), above.first().map_or(u64::MAX, |[start, _]| absolute(start)))

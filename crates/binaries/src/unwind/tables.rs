@@ -4,21 +4,16 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use gimli::{
-    BaseAddresses, CieOrFde, CommonInformationEntry, DebugFrame, EhFrame, FrameDescriptionEntry, Section,
+    BaseAddresses, CieOrFde, CommonInformationEntry, DebugFrame, EhFrame, FrameDescriptionEntry,
     UnwindContext, UnwindSection, UnwindTableRow, Vendor,
 };
 use object::Object;
 
 use super::architecture::Architecture;
-use super::rule::{Row, Rule};
+use super::rule::Rule;
 use super::search_table::SearchTable;
 use crate::binary::{Binary, Files};
 use crate::elf::{Elf, Reader};
-
-/// The dynamic loader's entry code has no unwind entry. It is shorter than this, and has no caller.
-const ENTRY_CODE_SIZE: u64 = 128;
-/// How far from an address its rule is vouched for, which bounds the search for trampolines.
-const FARTHEST_REACH: u64 = 2048;
 
 type Fde<'s> = FrameDescriptionEntry<Reader<'s>>;
 /// The first address and the offset of each entry of a section, sorted.
@@ -28,18 +23,18 @@ type Index = Vec<(u64, usize)>;
 #[derive(Default)]
 pub struct Workspace(UnwindContext<usize>);
 
-enum Found<'t, 's> {
+pub(super) enum Found<'t, 's> {
     EhFrame(&'t EhFrame<Reader<'s>>, Fde<'s>),
     DebugFrame(&'t DebugFrame<Reader<'s>>, Fde<'s>),
 }
 
 impl<'s> Found<'_, 's> {
-    fn fde(&self) -> &Fde<'s> {
+    pub(super) fn fde(&self) -> &Fde<'s> {
         let (Self::EhFrame(_, fde) | Self::DebugFrame(_, fde)) = self;
         fde
     }
 
-    fn row<'w>(
+    pub(super) fn row<'w>(
         &self,
         bases: &BaseAddresses,
         address: u64,
@@ -58,7 +53,7 @@ impl<'s> Found<'_, 's> {
 }
 
 pub(crate) struct UnwindTables<'s> {
-    bases: BaseAddresses,
+    pub(super) bases: BaseAddresses,
     eh_frame: Option<EhFrame<Reader<'s>>>,
     search_table: Option<SearchTable<'s>>,
     /// The first common entries of `.eh_frame` that were needed. Linkers leave only a few.
@@ -125,9 +120,10 @@ impl<'s> UnwindTables<'s> {
     }
 
     /// The entry of `address`, and the addresses around it that have the same one.
-    fn find(&self, address: u64) -> Option<(Found<'_, 's>, Range<u64>)> {
+    pub(super) fn find(&self, address: u64) -> Option<(Found<'_, 's>, Range<u64>)> {
         let mut same = 0..u64::MAX;
-        let found = self.in_eh_frame(address, &mut same).or_else(|| self.in_debug_frame(address, &mut same))?;
+        let found =
+            self.in_eh_frame(address, &mut same).or_else(|| self.in_debug_frame(address, &mut same))?;
         Some((found, same))
     }
 
@@ -214,7 +210,7 @@ impl<'s> UnwindTables<'s> {
 }
 
 impl<'s> Binary<'s> {
-    fn unwind_tables(&self) -> &UnwindTables<'s> {
+    pub(super) fn unwind_tables(&self) -> &UnwindTables<'s> {
         self.unwind.get_or_init(|| UnwindTables::new(&self.files))
     }
 
@@ -238,90 +234,5 @@ impl<'s> Binary<'s> {
         if let Some((section, _)) = tables.debug_frame() {
             tables.visit_all(section, architecture, &mut visit);
         }
-    }
-
-    /// A return address points at the trampoline, and is looked up one byte earlier.
-    fn signal_trampoline(&self, address: u64, architecture: Architecture) -> Option<Row<'s>> {
-        architecture.link_register()?;
-        let starts =
-            [address.wrapping_add(1), address, address.wrapping_sub(4)].into_iter().filter(|at| at % 4 == 0);
-        starts
-            .filter_map(|start| self.bytes(start..start.wrapping_add(8)))
-            .find_map(|code| architecture.signal_trampoline(code))
-    }
-
-    fn may_have_signal_trampoline(&self, addresses: &Range<u64>, architecture: Architecture) -> bool {
-        let has_one = |code: &[u8]| {
-            code.windows(8).step_by(4).any(|code| architecture.signal_trampoline(code).is_some())
-        };
-        let code = (addresses.start & !3).saturating_sub(4)..addresses.end.saturating_add(8);
-        architecture.link_register().is_some() && self.bytes(code).is_none_or(has_one)
-    }
-
-    /// How to leave the frame of the code at `address`, and addresses around it for which the same holds.
-    pub fn unwind_rule(
-        &self,
-        address: u64,
-        architecture: Architecture,
-        workspace: &mut Workspace,
-    ) -> (Rule, Range<u64>) {
-        let alone = address..address.saturating_add(1);
-        if self.signal_trampoline(address, architecture).is_some() {
-            return (Rule::Complex, alone);
-        }
-        let tables = self.unwind_tables();
-        let Some((found, same)) = tables.find(address) else {
-            return (self.rule_without_entry(address, architecture), alone);
-        };
-        let (cie, row) = (found.fde().cie(), found.row(&tables.bases, address, workspace));
-        let Some(row) = row else { return (Rule::Missing, alone) };
-        if cie.is_signal_trampoline() {
-            return (Rule::Complex, alone);
-        }
-        let start = same.start.max(row.start_address()).max(address.saturating_sub(FARTHEST_REACH));
-        let same = start..same.end.min(row.end_address()).min(address.saturating_add(FARTHEST_REACH));
-        let is_sound = same.contains(&address) && !self.may_have_signal_trampoline(&same, architecture);
-        (Rule::of(row, cie.return_address_register(), architecture), if is_sound { same } else { alone })
-    }
-
-    fn rule_without_entry(&self, address: u64, architecture: Architecture) -> Rule {
-        if let Some(plt) = self.plt.as_ref().and_then(|plt| plt.section_of(address)) {
-            let starts_with_push =
-                self.bytes(plt.addresses.start..plt.addresses.start.wrapping_add(2)) == Some(&[0xff, 0x35]);
-            return Rule::Step(architecture.plt_step(starts_with_push, address - plt.addresses.start));
-        }
-        let entry = self.files.any().map(|elf| elf.file.entry()).filter(|&entry| entry != 0);
-        let in_entry_code = entry.is_some_and(|entry| {
-            let same_function =
-                || self.symbol_at(address).is_none_or(|it| !it.is_sized || it.names[0].text == "_start");
-            address.wrapping_sub(entry) < ENTRY_CODE_SIZE && same_function()
-        });
-        if in_entry_code { Rule::Outermost } else { Rule::Missing }
-    }
-
-    /// Everything that is known about the frame of the code at `address`.
-    pub fn unwind_row(
-        &self,
-        address: u64,
-        architecture: Architecture,
-        workspace: &mut Workspace,
-    ) -> Option<Row<'s>> {
-        if let Some(row) = self.signal_trampoline(address, architecture) {
-            return Some(row);
-        }
-        let tables = self.unwind_tables();
-        let (found, _) = tables.find(address)?;
-        let (cie, row) = (found.fde().cie(), found.row(&tables.bases, address, workspace)?);
-        let section = match found {
-            Found::EhFrame(section, _) => *section.reader(),
-            Found::DebugFrame(section, _) => *section.reader(),
-        };
-        Some(Row {
-            cfa: row.cfa().clone(),
-            registers: row.registers().cloned().collect(),
-            return_address: cie.return_address_register(),
-            is_signal_frame: cie.is_signal_trampoline(),
-            expressions: Some((section, cie.encoding())),
-        })
     }
 }

@@ -31,12 +31,33 @@ impl<T: Copy> Spans<T> {
         spans.iter().find(|span| inside.wrapping_sub(span.start) < span.length).map(|span| span.value)
     }
 
-    /// Notes that `value` holds for `same`, as far as that is in the block of `key`, which is at `address` in it.
+    /// Notes that `value` holds for the addresses `same`, as far as the block of `key` goes. `key` is at `address`.
     pub fn insert(&mut self, key: SiteKey, address: u64, same: Range<u64>, value: T) {
         let inside = key.offset % BLOCK_BYTES;
         let start = inside.saturating_sub(address - same.start);
         let end = inside.saturating_add(same.end - address).min(BLOCK_BYTES);
         let span = Span { start: start as u16, length: (end - start) as u16, value };
         self.0.entry((key.module, key.offset / BLOCK_BYTES)).or_default().push(span);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{BLOCK_BYTES, SiteKey, Spans};
+
+    #[test]
+    fn a_value_holds_for_the_part_of_its_range_that_is_in_the_block() {
+        const BIAS: u64 = 0x40_0123;
+        let block = BLOCK_BYTES..2 * BLOCK_BYTES;
+        let at = block.start + 100;
+        for same in [at..at + 1, at - 7..at + 9, 0..at + 1, at..block.end, 5..1 << 40] {
+            let mut spans = Spans::default();
+            spans.insert(SiteKey::in_file(1, at), at + BIAS, same.start + BIAS..same.end + BIAS, 7);
+            for offset in 0..3 * BLOCK_BYTES {
+                let expected = (same.contains(&offset) && block.contains(&offset)).then_some(7);
+                assert_eq!(spans.get(SiteKey::in_file(1, offset)), expected, "{offset} of {same:?}");
+                assert_eq!(spans.get(SiteKey::in_file(2, offset)), None);
+            }
+        }
     }
 }

@@ -50,6 +50,7 @@ impl Lane<'_> {
         (self.stack_pointer, self.frame_pointer, self.step, self.cfa) =
             (stack_pointer, frame_pointer, step, cfa);
         self.copy().prefetch(at(cfa, step.return_address_at.into()));
+        // Other saved registers can lie between the two, which puts this one in another cache line.
         self.copy().prefetch(at(cfa, step.frame_pointer_at.into()));
         step.return_address_at != 0 && cfa > stack_pointer
     }
