@@ -1,6 +1,9 @@
 //! A growing set of sequences that share their prefixes, in one flat array.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use crate::model::{SiteId, StackId, StackNode};
 
@@ -19,7 +22,9 @@ pub struct PrefixNode {
 #[derive(Default)]
 pub struct PrefixTree {
     nodes: Vec<PrefixNode>,
-    later_children: HashMap<PrefixNode, u32>,
+    /// Only their ids: the node that a lookup compares lies beside the one that the next step reads.
+    later_children: HashTable<u32>,
+    hasher: RandomState,
 }
 
 impl PrefixTree {
@@ -28,8 +33,8 @@ impl PrefixTree {
 
     /// An empty tree with room for about this many nodes and sequences.
     pub fn with_capacity(nodes: usize, sequences: usize) -> Self {
-        let later_children = HashMap::with_capacity_and_hasher(sequences.min(nodes), Default::default());
-        Self { nodes: Vec::with_capacity(nodes), later_children }
+        let later_children = HashTable::with_capacity(sequences.min(nodes));
+        Self { nodes: Vec::with_capacity(nodes), later_children, hasher: RandomState::default() }
     }
 
     /// The sequence `parent` followed by `label`.
@@ -39,7 +44,15 @@ impl PrefixTree {
         let fresh = self.nodes.len() as u32;
         let id = match self.nodes.get(next as usize) {
             Some(first) if *first == node => return next,
-            Some(_) => *self.later_children.entry(node).or_insert(fresh),
+            Some(_) => {
+                let Self { nodes, later_children, hasher } = self;
+                let hash = |node: PrefixNode| hasher.hash_one(node);
+                let is_it = |&id: &u32| nodes[id as usize] == node;
+                *later_children
+                    .entry(hash(node), is_it, |&id| hash(nodes[id as usize]))
+                    .or_insert(fresh)
+                    .get()
+            }
             None => fresh,
         };
         if id == fresh {
