@@ -378,12 +378,12 @@ fn a_panic_restores_the_terminal_and_can_be_read() {
 #[test]
 #[ignore = "needs tmux"]
 fn it_can_be_suspended_and_resumed() {
-    for way in ["C-z", "-TSTP"] {
+    for (way, command) in [("C-z", "sh start"), ("C-z", "sh -c 'sh start; true'"), ("-TSTP", "sh start")] {
         let profile = two_threads().profile();
         let terminal = Terminal::new(&profile.sandbox);
         let modes = || terminal.tmux(&["display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"]);
         profile.sandbox.write("start", "echo $$ >pid; exec perfread report --symfs symfs");
-        terminal.enter("sh start");
+        terminal.enter(command);
         terminal.await_lines(&all_rows());
         interrupt(&terminal, &profile.sandbox, way);
         terminal.await_prompt();
@@ -394,6 +394,18 @@ fn it_can_be_suspended_and_resumed() {
         terminal.press("t");
         terminal.await_lines(&APP_ROWS);
     }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn it_can_be_ended_while_it_is_suspended() {
+    let terminal = Terminal::report(&two_threads().profile(), "");
+    terminal.press("C-z");
+    terminal.await_prompt();
+    terminal.enter(
+        "kill %1; bg; until jobs >left; ! grep -q perfread left; do sleep 0.1; done; echo $((6 * 7))th",
+    );
+    terminal.await_text("42th");
 }
 
 #[test]

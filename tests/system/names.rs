@@ -159,6 +159,23 @@ fn namesakes_stay_apart_although_their_line_tables_open_alike() {
     write("b.c", "#include \"two.h\"\nvoid b(int n) { helper(0); }");
     workshop.rebuild("gcc -O2 -flto -g -gz a.c b.c both.c");
     workshop.record(DWARF).functions("").assert_shares(&[("helper [two.h:3]", 75), ("helper [two.h:5]", 25)]);
+
+    // Each unit declares its own, and they include one body.
+    workshop.sandbox.write("body.h", "{ SPIN(TIME); }");
+    for (compiler, scope, before, after) in [
+        ("gcc", "", "static", ""),
+        ("g++ -x c++", "", "static", ""),
+        ("g++ -x c++", "n::", "namespace n { static", "} using namespace n;"),
+        ("g++ -x c++", "(anonymous namespace)::", "namespace {", "}"),
+    ] {
+        for (file, unit, time) in [("a.c", "a", 150), ("b.c", "b", 50)] {
+            let helper = format!("{before} NOINLINE void helper(void)\n#include \"body.h\"\n{after}");
+            write(file, &format!("#define TIME {time}\n{helper} void {unit}(int n) {{ helper(); }}"));
+        }
+        workshop.rebuild(&format!("{compiler} -O2 -g -gz a.c b.c both.c"));
+        let [a, b] = ["a", "b"].map(|unit| format!("{scope}helper [{unit}.c:3]"));
+        workshop.record(DWARF).functions("").assert_shares(&[(&a, 75), (&b, 25)]);
+    }
 }
 
 #[test]

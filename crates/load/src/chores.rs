@@ -16,7 +16,7 @@ pub(crate) struct Chores<'s>(Mutex<Vec<Arc<Module<'s>>>>);
 impl<'s> Chores<'s> {
     /// Adds a module, unless it has been here before.
     pub fn add(&self, module: &Arc<Module<'s>>) {
-        if !module.is_met.swap(true, Ordering::Relaxed) {
+        if !module.was_chore.swap(true, Ordering::Relaxed) {
             self.0.lock().unwrap_or_else(PoisonError::into_inner).push(module.clone());
         }
     }

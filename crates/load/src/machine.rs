@@ -43,7 +43,7 @@ pub(crate) struct Module<'s> {
     pub binary: OnceLock<Binary<'s>>,
     pub perf_map: OnceLock<Result<PerfMap<'s>, Attempt>>,
     /// Whether it has become one of the [`Chores`].
-    pub is_met: AtomicBool,
+    pub was_chore: AtomicBool,
 }
 
 pub(crate) struct Machine<'s> {
@@ -90,8 +90,9 @@ impl<'s> Machine<'s> {
     pub fn add_module(&self, path: &str, kind: Kind, level: Level) -> Arc<Module<'s>> {
         let mut modules = self.modules.write().unwrap_or_else(PoisonError::into_inner);
         let (index, path) = (modules.len() as u32, path.into());
-        let (build_id, text, binary, perf_map, is_met) = Default::default();
-        let module = Arc::new(Module { index, path, kind, level, build_id, text, binary, perf_map, is_met });
+        let (build_id, text, binary, perf_map, was_chore) = Default::default();
+        let module =
+            Arc::new(Module { index, path, kind, level, build_id, text, binary, perf_map, was_chore });
         modules.push(module.clone());
         module
     }

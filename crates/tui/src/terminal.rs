@@ -1,6 +1,8 @@
 //! Takes over the terminal, and gives it back on every way out.
 
 use std::io::{self, Write, stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use perfread_profile::Profile;
@@ -10,7 +12,9 @@ use ratatui::crossterm::terminal::{
 };
 use ratatui::crossterm::{cursor, execute};
 use ratatui::prelude::{CrosstermBackend, Terminal};
+use rustix::process::{Signal, kill_current_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
+use signal_hook::flag::register_conditional_default;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::{emulate_default_handler, raise};
 
@@ -20,25 +24,36 @@ use crate::keys::Flow;
 /// Clicks and the wheel. Reports of mere movement would flood a slow connection.
 const MOUSE_ON: &[u8] = b"\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &[u8] = b"\x1b[?1006l\x1b[?1000l";
+/// Taking the terminal in the background stops the process again, so a signal that came with `SIGCONT` goes first.
+const WAIT_AFTER_STOP: Duration = Duration::from_millis(20);
+
+/// Changes only under the lock of standard output.
+static IS_GIVEN_BACK: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
 
 fn take_over() -> io::Result<()> {
+    let _output = stdout().lock();
     enable_raw_mode()?;
+    IS_GIVEN_BACK.store(false, Ordering::SeqCst);
     execute!(stdout(), EnterAlternateScreen)
 }
 
 /// Errors are ignored: the terminal may be gone, and each step is worth trying.
 fn give_back() {
+    let _output = stdout().lock();
+    if IS_GIVEN_BACK.load(Ordering::SeqCst) {
+        return;
+    }
     let _ = stdout().write_all(MOUSE_OFF);
     let _ = execute!(stdout(), LeaveAlternateScreen, cursor::Show);
     let _ = disable_raw_mode();
+    IS_GIVEN_BACK.store(true, Ordering::SeqCst);
 }
 
 /// Gives the terminal back and lets `signal` end or stop the process. After a stop, takes the terminal again.
 fn yield_to(signal: i32) -> io::Result<()> {
-    // Nothing may be drawn while the terminal is the shell's.
-    let _output = stdout().lock();
     give_back();
     emulate_default_handler(signal)?;
+    std::thread::sleep(WAIT_AFTER_STOP);
     take_over()?;
     // The main thread takes this for a change of size, and draws all anew.
     raise(SIGWINCH)
@@ -46,7 +61,11 @@ fn yield_to(signal: i32) -> io::Result<()> {
 
 /// Signals have a thread of their own: the main one may be computing, or reading a terminal that has gone.
 fn yield_to_signals() -> io::Result<()> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
+    let mut signals = Signals::new([SIGTSTP])?;
+    for ending in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
+        register_conditional_default(ending, IS_GIVEN_BACK.clone())?;
+        signals.add_signal(ending)?;
+    }
     let wait = move || signals.forever().for_each(|signal| _ = yield_to(signal));
     std::thread::Builder::new().spawn(wait).map(drop)
 }
@@ -72,19 +91,26 @@ fn serve(app: &mut App) -> io::Result<()> {
     take_over()?;
     // A whole screen goes out at once, so that it does not flicker.
     let mut terminal = Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(1 << 16, stdout())))?;
-    let mut has_mouse = None;
+    let (mut has_mouse, mut is_stale) = (None, false);
     // The first keys need to know the size of the screen.
     let mut is_first = true;
     loop {
-        // Over a page of text the mouse is the terminal's, for copying.
-        let wants_mouse = !matches!(app.overlay, Overlay::Text { .. });
-        if has_mouse.replace(wants_mouse) != Some(wants_mouse) {
-            stdout().write_all(if wants_mouse { MOUSE_ON } else { MOUSE_OFF })?;
-        }
         // Keys that are already waiting are handled first, so that holding one down never lags.
-        if std::mem::take(&mut is_first) || !event::poll(Duration::ZERO)? {
+        let is_due = std::mem::take(&mut is_first) || !event::poll(Duration::ZERO)?;
+        let mut output = stdout().lock();
+        if is_due && !IS_GIVEN_BACK.load(Ordering::SeqCst) {
+            if std::mem::take(&mut is_stale) {
+                terminal.resize(terminal.size()?.into())?;
+                has_mouse = None;
+            }
+            // Over a page of text the mouse is the terminal's, for copying.
+            let wants_mouse = !matches!(app.overlay, Overlay::Text { .. });
+            if has_mouse.replace(wants_mouse) != Some(wants_mouse) {
+                output.write_all(if wants_mouse { MOUSE_ON } else { MOUSE_OFF })?;
+            }
             terminal.draw(|frame| app.draw(frame))?;
         }
+        drop(output);
         let flow = match event::read()? {
             Event::Key(key) if key.kind != KeyEventKind::Release => app.press(key),
             Event::Mouse(mouse) => app.point(mouse),
@@ -94,11 +120,12 @@ fn serve(app: &mut App) -> io::Result<()> {
         match flow {
             Flow::Continue => {}
             Flow::Quit => return Ok(()),
-            Flow::Redraw => {
-                terminal.resize(terminal.size()?.into())?;
-                has_mouse = None;
+            Flow::Redraw => is_stale = true,
+            // As the terminal would, it stops the whole job, which may be a script that waits for this process.
+            Flow::Suspend => {
+                give_back();
+                kill_current_process_group(Signal::TSTP)?;
             }
-            Flow::Suspend => yield_to(SIGTSTP)?,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::binary::Binary;
 /// The dynamic loader's entry code has no unwind entry. It is shorter than this, and has no caller.
 const ENTRY_CODE_SIZE: u64 = 128;
 /// How far from an address its rule is vouched for, which bounds the search for trampolines.
-const FARTHEST_REACH: u64 = 2048;
+const RANGE_RADIUS: u64 = 2048;
 
 impl<'s> Binary<'s> {
     /// A return address points at the trampoline, and is looked up one byte earlier.
@@ -46,18 +46,34 @@ impl<'s> Binary<'s> {
             return (Rule::Complex, alone);
         }
         let tables = self.unwind_tables();
-        let Some((found, same)) = tables.find(address) else {
-            return (self.rule_without_entry(address, architecture), alone);
+        let (found, same_entry) = tables.find(address);
+        let (rule, same_rule) = match found.map(|it| (it.row(&tables.bases, address, workspace), it)) {
+            None => (self.rule_without_entry(address, architecture), self.ordinary_code_around(address)),
+            Some((None, _)) => return (Rule::Missing, alone),
+            Some((_, found)) if found.fde().cie().is_signal_trampoline() => return (Rule::Complex, alone),
+            Some((Some(row), found)) => {
+                let rule = Rule::of(row, found.fde().cie().return_address_register(), architecture);
+                (rule, row.start_address()..row.end_address())
+            }
         };
-        let (cie, row) = (found.fde().cie(), found.row(&tables.bases, address, workspace));
-        let Some(row) = row else { return (Rule::Missing, alone) };
-        if cie.is_signal_trampoline() {
-            return (Rule::Complex, alone);
+        let same = same_entry.start.max(same_rule.start).max(address.saturating_sub(RANGE_RADIUS))
+            ..same_entry.end.min(same_rule.end).min(address.saturating_add(RANGE_RADIUS));
+        let holds = same.contains(&address) && !self.may_have_signal_trampoline(&same, architecture);
+        (rule, if holds { same } else { alone })
+    }
+
+    fn entry_point(&self) -> Option<u64> {
+        self.files.any().map(|elf| elf.file.entry()).filter(|&entry| entry != 0)
+    }
+
+    /// The part of `.text` on this side of the entry code. Nothing is known of it beside its unwind entries.
+    fn ordinary_code_around(&self, address: u64) -> Range<u64> {
+        let text = self.files.any().and_then(|elf| elf.addresses(".text")).unwrap_or_default();
+        match self.entry_point() {
+            Some(entry) if address < entry => text.start..text.end.min(entry),
+            Some(entry) => text.start.max(entry.saturating_add(ENTRY_CODE_SIZE))..text.end,
+            None => text,
         }
-        let start = same.start.max(row.start_address()).max(address.saturating_sub(FARTHEST_REACH));
-        let same = start..same.end.min(row.end_address()).min(address.saturating_add(FARTHEST_REACH));
-        let is_sound = same.contains(&address) && !self.may_have_signal_trampoline(&same, architecture);
-        (Rule::of(row, cie.return_address_register(), architecture), if is_sound { same } else { alone })
     }
 
     fn rule_without_entry(&self, address: u64, architecture: Architecture) -> Rule {
@@ -66,8 +82,7 @@ impl<'s> Binary<'s> {
                 self.bytes(plt.addresses.start..plt.addresses.start.wrapping_add(2)) == Some(&[0xff, 0x35]);
             return Rule::Step(architecture.plt_step(starts_with_push, address - plt.addresses.start));
         }
-        let entry = self.files.any().map(|elf| elf.file.entry()).filter(|&entry| entry != 0);
-        let in_entry_code = entry.is_some_and(|entry| {
+        let in_entry_code = self.entry_point().is_some_and(|entry| {
             let same_function =
                 || self.symbol_at(address).is_none_or(|it| !it.is_sized || it.names[0].text == "_start");
             address.wrapping_sub(entry) < ENTRY_CODE_SIZE && same_function()
@@ -86,7 +101,7 @@ impl<'s> Binary<'s> {
             return Some(row);
         }
         let tables = self.unwind_tables();
-        let (found, _) = tables.find(address)?;
+        let found = tables.find(address).0?;
         let (cie, row) = (found.fde().cie(), found.row(&tables.bases, address, workspace)?);
         let section = match found {
             Found::EhFrame(section, _) => *section.reader(),
@@ -131,12 +146,27 @@ mod tests {
         assert!(wide > answers.len() / 3, "{path:?} has {wide} of {}", answers.len());
     }
 
+    fn assert_ranges_hold_in(bytes: &[u8], architecture: Architecture) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        assert_ranges_hold(file.path(), architecture);
+    }
+
     #[test]
     fn a_rule_holds_for_all_of_its_range() {
         for name in ["calls", "calls-debug-frame", "scenes", "effects"] {
             assert_ranges_hold(&fixture("symfs/fixture").join(name), Architecture::X86_64);
         }
         assert_ranges_hold(&fixture("aarch64/symfs/fixture/stacks-pac"), Architecture::Aarch64);
+    }
+
+    #[test]
+    fn code_without_entries_has_ranges_too() {
+        let mut bytes = std::fs::read(fixture("symfs/fixture/calls")).unwrap();
+        for at in memchr::memmem::find_iter(&bytes.clone(), ".eh_frame") {
+            bytes[at] = b'_';
+        }
+        assert_ranges_hold_in(&bytes, Architecture::X86_64);
     }
 
     #[test]
@@ -153,9 +183,7 @@ mod tests {
             let next = 1 + u32::from_le_bytes(*length) as usize / 4;
             words = &mut words[next..];
         }
-        let overlapping = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&overlapping, bytes).unwrap();
-        assert_ranges_hold(overlapping.path(), Architecture::X86_64);
+        assert_ranges_hold_in(&bytes, Architecture::X86_64);
     }
 
     #[test]
@@ -170,8 +198,6 @@ mod tests {
         let mut bytes = elf.bytes.to_vec();
         let [trampoline, _] = crate::unwind::SIGRETURN_CODE;
         bytes[binary.offset_of(body.start + 12).unwrap() as usize..][..8].copy_from_slice(trampoline);
-        let planted = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&planted, bytes).unwrap();
-        assert_ranges_hold(planted.path(), Architecture::Aarch64);
+        assert_ranges_hold_in(&bytes, Architecture::Aarch64);
     }
 }

@@ -70,14 +70,17 @@ fn around(index: &Index, address: u64) -> (Option<usize>, u64) {
     (below.last().map(|entry| entry.1), above.first().map_or(u64::MAX, |entry| entry.0))
 }
 
-/// Keeps `same` to the side of `fde` that `address` is on, and tells whether that is the inside.
-fn narrow(same: &mut Range<u64>, fde: &Fde, address: u64) -> bool {
-    let is_inside = fde.contains(address);
-    match is_inside {
-        true => *same = same.start.max(fde.initial_address())..same.end.min(fde.end_address()),
-        false => same.start = same.start.max(fde.end_address()),
+/// `fde`, if it has `address`. Either way `same` keeps only addresses that get the same answer.
+fn containing<'s>(fde: gimli::Result<Fde<'s>>, address: u64, same: &mut Range<u64>) -> Option<Fde<'s>> {
+    match fde {
+        Ok(fde) if fde.contains(address) => {
+            *same = same.start.max(fde.initial_address())..same.end.min(fde.end_address());
+            return Some(fde);
+        }
+        Ok(fde) => same.start = same.start.max(fde.end_address()),
+        Err(_) => same.start = address,
     }
-    is_inside
+    None
 }
 
 fn address_size(elf: &Elf) -> u8 {
@@ -119,12 +122,10 @@ impl<'s> UnwindTables<'s> {
         }
     }
 
-    /// The entry of `address`, and the addresses around it that have the same one.
-    pub(super) fn find(&self, address: u64) -> Option<(Found<'_, 's>, Range<u64>)> {
+    /// The entry of `address`, if it has one, and the addresses around it that get the same answer.
+    pub(super) fn find(&self, address: u64) -> (Option<Found<'_, 's>>, Range<u64>) {
         let mut same = 0..u64::MAX;
-        let found =
-            self.in_eh_frame(address, &mut same).or_else(|| self.in_debug_frame(address, &mut same))?;
-        Some((found, same))
+        (self.in_eh_frame(address, &mut same).or_else(|| self.in_debug_frame(address, &mut same)), same)
     }
 
     fn in_eh_frame(&self, address: u64, same: &mut Range<u64>) -> Option<Found<'_, 's>> {
@@ -146,8 +147,8 @@ impl<'s> UnwindTables<'s> {
             self.common_entries.iter().find(|slot| slot.get().is_none()).map(|slot| slot.set(entry.clone()));
             Ok(entry)
         };
-        let fde = section.fde_from_offset(&self.bases, offset?.into(), common_entry).ok()?;
-        narrow(same, &fde, address).then_some(Found::EhFrame(section, fde))
+        let fde = section.fde_from_offset(&self.bases, offset?.into(), common_entry);
+        Some(Found::EhFrame(section, containing(fde, address, same)?))
     }
 
     fn debug_frame(&self) -> Option<&(DebugFrame<Reader<'s>>, Index)> {
@@ -164,8 +165,8 @@ impl<'s> UnwindTables<'s> {
         let (section, index) = self.debug_frame()?;
         let (offset, next) = around(index, address);
         same.end = same.end.min(next);
-        let fde = section.fde_from_offset(&self.bases, offset?.into(), DebugFrame::cie_from_offset).ok()?;
-        narrow(same, &fde, address).then_some(Found::DebugFrame(section, fde))
+        let fde = section.fde_from_offset(&self.bases, offset?.into(), DebugFrame::cie_from_offset);
+        Some(Found::DebugFrame(section, containing(fde, address, same)?))
     }
 
     fn index<S: UnwindSection<Reader<'s>>>(&self, section: &S) -> Index {
@@ -216,9 +217,8 @@ impl<'s> Binary<'s> {
 
     /// The range of the unwind entry at `address`. That is one function, even in stripped code.
     pub fn unwind_range(&self, address: u64) -> Option<Range<u64>> {
-        self.unwind_tables()
-            .find(address)
-            .map(|(found, _)| found.fde().initial_address()..found.fde().end_address())
+        let found = self.unwind_tables().find(address).0?;
+        Some(found.fde().initial_address()..found.fde().end_address())
     }
 
     /// Shows `visit` the range of every unwind entry, and its rules if the architecture is known.

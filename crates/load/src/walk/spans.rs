@@ -31,11 +31,13 @@ impl<T: Copy> Spans<T> {
         spans.iter().find(|span| inside.wrapping_sub(span.start) < span.length).map(|span| span.value)
     }
 
-    /// Notes that `value` holds for the addresses `same`, as far as the block of `key` goes. `key` is at `address`.
-    pub fn insert(&mut self, key: SiteKey, address: u64, same: Range<u64>, value: T) {
+    /// Notes that `value` holds around `key`, as far as its block goes.
+    ///
+    /// `same` contains `at`, which is where `key` is. Both may be offsets, or both addresses.
+    pub fn insert(&mut self, key: SiteKey, at: u64, same: Range<u64>, value: T) {
         let inside = key.offset % BLOCK_BYTES;
-        let start = inside.saturating_sub(address - same.start);
-        let end = inside.saturating_add(same.end - address).min(BLOCK_BYTES);
+        let start = inside.saturating_sub(at - same.start);
+        let end = inside.saturating_add(same.end - at).min(BLOCK_BYTES);
         let span = Span { start: start as u16, length: (end - start) as u16, value };
         self.0.entry((key.module, key.offset / BLOCK_BYTES)).or_default().push(span);
     }

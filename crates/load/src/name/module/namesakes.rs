@@ -33,9 +33,20 @@ fn place_by_opening_lines<'s>(symbols: Vec<&mut NewSymbol<'s>>, binary: &Binary<
         }
     }
     for (pieces, openings) in namesakes.into_values() {
-        let place = shared_position(&openings).map(place_of);
+        let is_in_one_unit = openings.iter().all(|it| it.unit == openings[0].unit);
+        let is_trusted = is_in_one_unit || reads_as_external(pieces[0].sighting.raw);
+        let place = shared_position(&openings).filter(|_| is_trusted).map(place_of);
         pieces.into_iter().for_each(|symbol| symbol.sighting.source.declaration = place);
     }
+}
+
+/// Whether a name is that of a C++ member, or of a function in a namespace, with no mark of internal linkage.
+///
+/// Others can be declared in each unit by itself, above a body that they share.
+fn reads_as_external(raw: &str) -> bool {
+    let has_static_mark =
+        raw.as_bytes().array_windows().any(|[mark, length]| *mark == b'L' && length.is_ascii_digit());
+    raw.starts_with("_ZN") && !raw.contains("_GLOBAL__N") && !has_static_mark
 }
 
 /// A line that shows the symbols of one name to be one function.
