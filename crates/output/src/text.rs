@@ -68,23 +68,28 @@ pub(crate) fn push_hex(out: &mut String, number: u64, width: usize) {
     out.push_str(str::from_utf8(&text[16 - count.max(width)..]).unwrap_or_default());
 }
 
-/// A percentage with two decimals, as C's `%.2f%%` rounds it, right-aligned in `width`.
-pub(crate) fn push_percent(out: &mut String, percent: f64, width: usize) {
-    let scaled = percent * 100.0;
+/// `number` with two decimals, as C's `%.2f` rounds it, right-aligned in `width`.
+pub(crate) fn push_hundredths(out: &mut String, number: f64, width: usize) {
+    let scaled = number * 100.0;
     // Exact decimal conversion is slow, and only a value near a tie needs it.
     if (0.0..1e6).contains(&scaled) && (scaled.fract() - 0.5).abs() > 1e-6 {
         let hundredths = (scaled + 0.5) as u32;
         push_decimal(
             out,
             (hundredths / 100).format_into(&mut NumBuffer::new()),
-            width.saturating_sub(4),
+            width.saturating_sub(3),
             ".",
         );
         push_zero_padded(out, hundredths.into(), 2);
-        out.push('%');
     } else {
-        push(out, format_args!("{percent:0$.2}%", width.saturating_sub(1)));
+        push(out, format_args!("{number:width$.2}"));
     }
+}
+
+/// The same with a percent sign, which counts towards `width`.
+pub(crate) fn push_percent(out: &mut String, percent: f64, width: usize) {
+    push_hundredths(out, percent, width.saturating_sub(1));
+    out.push('%');
 }
 
 /// Runs `write`, in red for a heavy share and green for a notable one if `colour` is set, as perf does.

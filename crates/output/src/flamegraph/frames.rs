@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use perfread_profile::{Branch, CallTree, Group, Key, LeafSet, Node, Order, Shift, Threshold, View, Weight};
+use rayon::prelude::*;
 
 use super::Options;
 
@@ -71,6 +72,9 @@ enum Stacks {
     Groups(Vec<Group>),
     Branch(Branch),
 }
+
+/// A frame whose children are not known yet, with the stacks of each side.
+type Unopened = (Subject, [Option<Stacks>; 2]);
 
 impl Stacks {
     fn weight(&self) -> Weight {
@@ -147,16 +151,9 @@ fn parts_down_to<'t>(
         stacks.each_ref().map(|stacks| stacks.as_ref().map_or(Weight::default(), Stacks::weight))
     };
 
-    // Every frame that is wide enough on either side, as each side has it.
-    let mut frames: [Vec<Frame>; 2] = Default::default();
-    let tops = [base, Some(tree)].map(|tree| tree.map(|tree| Stacks::Groups(tree.groups.clone())));
-    let mut pending = vec![(Subject::All, 0, tops)];
-    while let Some((subject, depth, stacks)) = pending.pop() {
-        if frames[NEW].len() > most_frames {
-            return None;
-        }
+    let open = |depth: usize, (subject, stacks): Unopened| {
         let sides = weigh(&stacks);
-        let mut children: Vec<(Subject, [Option<Stacks>; 2])> = Vec::new();
+        let (mut frames, mut children) = ([None; 2], Vec::<Unopened>::new());
         let mut positions = HashMap::default();
         for (side, stacks) in stacks.into_iter().enumerate().rev() {
             let Some(stacks) = stacks else { continue };
@@ -175,24 +172,30 @@ fn parts_down_to<'t>(
                 }
                 children[position].1[side] = Some(child);
             }
-            if depth == 0 || is_wide(side, sides[side]) {
-                frames[side].push(Frame {
-                    subject,
-                    is_inlined,
-                    depth,
-                    weight: sides[side],
-                    own,
-                    pruned,
-                    sides,
-                });
-            }
+            let frame = Frame { subject, is_inlined, depth, weight: sides[side], own, pruned, sides };
+            frames[side] = (depth == 0 || is_wide(side, sides[side])).then_some(frame);
         }
         children
             .retain(|(_, stacks)| weigh(stacks).into_iter().enumerate().any(|(side, it)| is_wide(side, it)));
-        pending.extend(children.into_iter().rev().map(|(subject, stacks)| (subject, depth + 1, stacks)));
+        (frames, children)
+    };
+
+    // Every frame that is wide enough on either side. Threads share the frames of one depth.
+    let tops = [base, Some(tree)].map(|tree| tree.map(|tree| Stacks::Groups(tree.groups.clone())));
+    let (mut level, mut by_depth, mut count) = (vec![(Subject::All, tops)], Vec::new(), 0);
+    while !level.is_empty() {
+        let opened = std::mem::take(&mut level).into_par_iter().map(|it| open(by_depth.len(), it));
+        let (frames, children): (Vec<_>, Vec<_>) = opened.unzip();
+        count += frames.iter().filter(|sides| sides[NEW].is_some()).count();
+        if count > most_frames {
+            return None;
+        }
+        let child_counts: Vec<_> = children.iter().map(Vec::len).collect();
+        by_depth.push(frames.into_iter().zip(child_counts));
+        level.extend(children.into_iter().flatten());
     }
 
-    let [old, new] = frames;
+    let [old, new] = in_preorder(by_depth);
     let part = |side: usize, frames| Part {
         tree: trees[side],
         whole: wholes[side],
@@ -201,6 +204,18 @@ fn parts_down_to<'t>(
     };
     let parts = [part(NEW, new), part(OLD, vanished(old))].into_iter();
     Some(parts.filter(|part| part.frames.first().is_some_and(|root| root.weight.period > 0)).collect())
+}
+
+/// The frames of each side, given those of each depth in order, each with its number of children.
+fn in_preorder(mut by_depth: Vec<impl Iterator<Item = ([Option<Frame>; 2], usize)>>) -> [Vec<Frame>; 2] {
+    let (mut all, mut depths) = (<[Vec<Frame>; 2]>::default(), vec![0]);
+    while let Some(depth) = depths.pop()
+        && let Some((sides, children)) = by_depth[depth].next()
+    {
+        all.iter_mut().zip(sides).for_each(|(all, frame)| all.extend(frame));
+        depths.extend(std::iter::repeat_n(depth + 1, children));
+    }
+    all
 }
 
 /// The frames that the new side lacks, and their callers, narrowed to just those.

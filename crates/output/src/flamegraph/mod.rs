@@ -48,5 +48,5 @@ pub fn write(
     let base = base.flatten();
     let parts = tree.map_or_else(Vec::new, |tree| frames::parts(view, tree, base, options));
     let caption = caption::lines(view, tree, base, &parts, options);
-    out.write_all(svg::document(view, &parts, &caption, options).as_bytes())
+    svg::write(out, view, &parts, &caption, options)
 }

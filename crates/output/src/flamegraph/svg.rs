@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::io::{self, Write};
 
 use perfread_demangle::fold_generics;
 use perfread_profile::{Key, Numbering, View};
@@ -13,7 +14,7 @@ use super::palette::{self, Family};
 use super::{MARGIN, Options, caption};
 use crate::report::{Layout, cell_text};
 use crate::shorten::{abridge, elide, own_name};
-use crate::text::{node_label, printable, push};
+use crate::text::{node_label, printable, push, push_hundredths};
 
 const FRAMES_PER_PIECE: usize = 128;
 const ROW: usize = 18;
@@ -95,7 +96,7 @@ impl<'p> Name<'p> {
 
 /// The frames as they are drawn, with what they need from the rest of the document.
 struct Drawing<'p> {
-    body: String,
+    body: Vec<String>,
     names: Vec<Name<'p>>,
     families: BTreeSet<Family>,
     rows: usize,
@@ -148,7 +149,7 @@ fn draw<'p>(view: &View<'p>, parts: &[Part], options: &Options) -> Drawing<'p> {
         body.push("</g>\n".into());
         starts[0] += MARGIN;
     }
-    Drawing { body: body.concat(), names, families, rows }
+    Drawing { body, names, families, rows }
 }
 
 /// A frame with its rectangle.
@@ -174,17 +175,19 @@ impl Placed<'_> {
         push(
             out,
             format_args!(
-                "<g{class} data-frame=\"{name_number} {} {} {}\"><title>{}{mark}\n{}</title>\
-                 <rect x=\"{x:.2}\" y=\"{y}\" width=\"{width:.2}\" height=\"{}\" fill=\"{}\"/>",
+                "<g{class} data-frame=\"{name_number} {} {} {}\"><title>{}{mark}\n{}</title><rect x=\"",
                 frame.depth,
                 frame.weight.period,
                 frame.pruned.period,
                 Xml(&name.in_tooltip),
                 Xml(&caption::details(view, part, frame)),
-                ROW - 1,
-                self.colour.as_ref().unwrap_or(&name.paint.1),
             ),
         );
+        push_hundredths(out, *x, 0);
+        push(out, format_args!("\" y=\"{y}\" width=\""));
+        push_hundredths(out, *width, 0);
+        let colour = self.colour.as_ref().unwrap_or(&name.paint.1);
+        push(out, format_args!("\" height=\"{}\" fill=\"{colour}\"/>", ROW - 1));
         if let letters @ LEAST_LETTERS.. = ((width - 2.0 * PADDING) / LETTER) as usize {
             let (label, x, y) = (abridge(&name.label, letters), x + PADDING, y + ROW - 5);
             push(out, format_args!("<text x=\"{x:.1}\" y=\"{y}\">{}</text>", Xml(&label)));
@@ -236,7 +239,13 @@ fn heading(caption: &[String], legend: &[(&str, String)], options: &Options) -> 
     (out, y + MARGIN as usize)
 }
 
-pub(super) fn document(view: &View, parts: &[Part], caption: &[String], options: &Options) -> String {
+pub(super) fn write(
+    out: &mut dyn Write,
+    view: &View,
+    parts: &[Part],
+    caption: &[String],
+    options: &Options,
+) -> io::Result<()> {
     let Drawing { body, names, families, rows } = draw(view, parts, options);
     let mut legend: Vec<_> = families.into_iter().filter_map(Family::legend).collect();
     if let Some(inlined) = parts.iter().flat_map(|part| &part.frames).find(|frame| frame.is_inlined) {
@@ -248,9 +257,14 @@ pub(super) fn document(view: &View, parts: &[Part], caption: &[String], options:
     }
     let (heading, top) = heading(caption, &legend, options);
     let (width, height) = (options.inner_width() + 2.0 * MARGIN, top + rows * ROW + MARGIN as usize);
-    let mut listed = String::new();
-    names.iter().for_each(|name| name.push_to(&mut listed));
-    format!(
+    let list = |names: &[Name]| {
+        let mut text = String::new();
+        names.iter().for_each(|name| name.push_to(&mut text));
+        text
+    };
+    let listed: String = names.par_chunks(FRAMES_PER_PIECE).map(list).collect();
+    write!(
+        out,
         r##"<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" data-fits="{fits}" data-hangs="{hangs}" data-top="{top}" data-margin="{MARGIN}" data-letter="{LETTER}" data-padding="{PADDING}" data-least-letters="{LEAST_LETTERS}">
 <title>{title}</title>
@@ -258,7 +272,16 @@ pub(super) fn document(view: &View, parts: &[Part], caption: &[String], options:
 {style}</style>
 <rect width="100%" height="100%" fill="#fff"/>
 <g id="frames" transform="translate(0 {top})">
-{body}</g>
+"##,
+        fits = options.width.is_none(),
+        hangs = options.hangs,
+        title = Xml(&options.title),
+        style = include_str!("style.css"),
+    )?;
+    body.iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?;
+    write!(
+        out,
+        r##"</g>
 <g id="heading">
 {heading}</g>
 <metadata><names xmlns="urn:perfread:flamegraph">
@@ -267,10 +290,6 @@ pub(super) fn document(view: &View, parts: &[Part], caption: &[String], options:
 {script}]]></script>
 </svg>
 "##,
-        fits = options.width.is_none(),
-        hangs = options.hangs,
-        title = Xml(&options.title),
-        style = include_str!("style.css"),
         script = include_str!("script.js"),
     )
 }
