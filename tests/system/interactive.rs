@@ -325,11 +325,15 @@ fn interrupt(terminal: &Terminal, sandbox: &Sandbox, way: &str) {
     }
 }
 
+/// Whether the alternate screen, mouse reports and the cursor are on.
+fn modes(terminal: &Terminal) -> String {
+    terminal.tmux(&["display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"]).trim().to_owned()
+}
+
 #[track_caller]
 fn assert_restored(terminal: &Terminal, sandbox: &Sandbox, way: &str) {
     terminal.await_prompt();
-    let state = terminal.tmux(&["display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"]);
-    assert_eq!(state.trim(), "0 0 1", "{way}");
+    assert_eq!(modes(terminal), "0 0 1", "{way}");
     let [before, after] = ["before", "after"].map(|name| fs::read(sandbox.path(name)).unwrap());
     assert_eq!(before, after, "{way}");
 }
@@ -381,16 +385,15 @@ fn it_can_be_suspended_and_resumed() {
     for (way, command) in [("C-z", "sh start"), ("C-z", "sh -c 'sh start; true'"), ("-TSTP", "sh start")] {
         let profile = two_threads().profile();
         let terminal = Terminal::new(&profile.sandbox);
-        let modes = || terminal.tmux(&["display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"]);
         profile.sandbox.write("start", "echo $$ >pid; exec perfread report --symfs symfs");
         terminal.enter(command);
         terminal.await_lines(&all_rows());
         interrupt(&terminal, &profile.sandbox, way);
         terminal.await_prompt();
-        assert_eq!(modes().trim(), "0 0 1", "{way}");
+        assert_eq!(modes(&terminal), "0 0 1", "{way}");
         terminal.enter("fg");
         terminal.await_lines(&all_rows());
-        assert_eq!(modes().trim(), "1 1 0", "{way}");
+        assert_eq!(modes(&terminal), "1 1 0", "{way}");
         terminal.press("t");
         terminal.await_lines(&APP_ROWS);
     }

@@ -20,13 +20,15 @@ impl<'s> Chores<'s> {
             self.0.lock().unwrap_or_else(PoisonError::into_inner).push(module.clone());
         }
     }
+}
 
-    /// Does all that are waiting.
-    pub fn work_off(&self, machine: &Machine<'s>, needs: Needs) {
-        let modules = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+impl Machine<'_> {
+    /// Does all the chores that are waiting.
+    pub fn do_chores(&self, needs: Needs) {
+        let modules = std::mem::take(&mut *self.chores.0.lock().unwrap_or_else(PoisonError::into_inner));
         modules.into_par_iter().with_max_len(1).for_each(|module| match module.kind {
-            Kind::Kernel => _ = machine.kernel(),
-            _ if needs.inlines => _ = machine.binary(&module).and_then(Binary::dwarf),
+            Kind::Kernel => _ = self.kernel(),
+            _ if needs.examined().inlines => _ = self.binary(&module).and_then(Binary::dwarf),
             _ => {}
         });
     }

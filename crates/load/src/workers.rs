@@ -166,8 +166,7 @@ impl<'m, 's, S: Sink> Crew<'m, 's, S> {
             while let Some(job) = supply.take(read)? {
                 worker.finish(&job, &self.options);
                 drop(job);
-                let machine = worker.walker.sites().machine;
-                machine.chores.work_off(machine, self.options.needs);
+                worker.walker.sites().machine.do_chores(self.options.needs);
             }
             Ok::<_, Error>(())
         })?;

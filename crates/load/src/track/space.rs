@@ -92,8 +92,8 @@ impl Ranges {
     #[inline]
     fn get(&self, address: u64) -> Option<&Mapped> {
         // Much of the junk in chains is small numbers or text, which lie beyond both ends.
-        let is_among = self.recent.first().zip(self.recent.last());
-        let is_among = is_among.is_some_and(|(first, last)| (first.start..last.end).contains(&address));
+        let ends = self.recent.first().zip(self.recent.last());
+        let is_among = ends.is_some_and(|(first, last)| (first.start..last.end).contains(&address));
         let recent = is_among.then(|| &self.recent[self.first_ending_after(address)]);
         recent.filter(|mapped| mapped.start <= address).or_else(|| self.settled.as_ref()?.get(address))
     }

@@ -111,14 +111,14 @@ fn look_up(
     architecture: Architecture,
     workspace: &mut Workspace,
 ) -> Found {
-    let mut compute = |packed: &mut Spans<u64>, sites: &mut Sites| {
+    let rule = packed.get(key).or_else(|| {
         let (binary, address) = sites.locate(key)?;
         let (rule, same) = binary.unwind_rule(address, architecture, workspace);
-        packed.insert(key, address, same, pack(rule));
-        Some(pack(rule))
-    };
-    let rule = packed.get(key).or_else(|| compute(packed, sites)).unwrap_or(MISSING);
-    Found { site: sites.site(key), rule }
+        let rule = pack(rule);
+        packed.insert(key, address, same, rule);
+        Some(rule)
+    });
+    Found { site: sites.site(key), rule: rule.unwrap_or(MISSING) }
 }
 
 #[cfg(test)]

@@ -55,7 +55,7 @@ impl StandIns {
                 let address = binary.address_of(offset)?;
                 // A large table takes many milliseconds to sort.
                 if binary.is_reading_symbols() {
-                    machine.chores.work_off(machine, self.needs);
+                    machine.do_chores(self.needs);
                 }
                 let same = binary.same_name_around(address)?;
                 let is_asked_for = self.needs.places_of.is_some_and(|name| {

@@ -16,7 +16,7 @@ use crate::report::{Layout, cell_text};
 use crate::shorten::{abridge, elide, own_name};
 use crate::text::{node_label, printable, push, push_hundredths};
 
-const FRAMES_PER_PIECE: usize = 128;
+const ITEMS_PER_PIECE: usize = 128;
 const ROW: usize = 18;
 const CAPTION_ROW: usize = 17;
 /// The widths of a cell of the style's fonts.
@@ -94,6 +94,18 @@ impl<'p> Name<'p> {
     }
 }
 
+/// The text of `items`, made on all threads.
+fn in_pieces<T: Sync>(
+    items: &[T],
+    push_to: impl Fn(&T, &mut String) + Sync + Send,
+) -> impl IndexedParallelIterator<Item = String> {
+    items.par_chunks(ITEMS_PER_PIECE).map(move |items| {
+        let mut text = String::new();
+        items.iter().for_each(|item| push_to(item, &mut text));
+        text
+    })
+}
+
 /// The frames as they are drawn, with what they need from the rest of the document.
 struct Drawing<'p> {
     body: Vec<String>,
@@ -141,11 +153,7 @@ fn draw<'p>(view: &View<'p>, parts: &[Part], options: &Options) -> Drawing<'p> {
         let kind = if part.wholes.is_some() { "part changes" } else { "part" };
         let id = if part.is_of_vanished() { "vanished" } else { "profile" };
         body.push(format!("<g id=\"{id}\" class=\"{kind}\" data-whole=\"{}\">\n", part.whole.period));
-        body.par_extend(placed.par_chunks(FRAMES_PER_PIECE).map(|frames| {
-            let mut text = String::new();
-            frames.iter().for_each(|frame| frame.push_to(&mut text, view, part));
-            text
-        }));
+        body.par_extend(in_pieces(&placed, |frame, text| frame.push_to(text, view, part)));
         body.push("</g>\n".into());
         starts[0] += MARGIN;
     }
@@ -257,12 +265,7 @@ pub(super) fn write(
     }
     let (heading, top) = heading(caption, &legend, options);
     let (width, height) = (options.inner_width() + 2.0 * MARGIN, top + rows * ROW + MARGIN as usize);
-    let list = |names: &[Name]| {
-        let mut text = String::new();
-        names.iter().for_each(|name| name.push_to(&mut text));
-        text
-    };
-    let listed: String = names.par_chunks(FRAMES_PER_PIECE).map(list).collect();
+    let listed: String = in_pieces(&names, Name::push_to).collect();
     write!(
         out,
         r##"<?xml version="1.0" encoding="UTF-8"?>

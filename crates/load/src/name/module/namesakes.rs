@@ -33,9 +33,7 @@ fn place_by_opening_lines<'s>(symbols: Vec<&mut NewSymbol<'s>>, binary: &Binary<
         }
     }
     for (pieces, openings) in namesakes.into_values() {
-        let is_in_one_unit = openings.iter().all(|it| it.unit == openings[0].unit);
-        let is_trusted = is_in_one_unit || reads_as_external(pieces[0].sighting.raw);
-        let place = shared_position(&openings).filter(|_| is_trusted).map(place_of);
+        let place = shared_position(pieces[0].sighting.raw, &openings).map(place_of);
         pieces.into_iter().for_each(|symbol| symbol.sighting.source.declaration = place);
     }
 }
@@ -49,10 +47,13 @@ fn reads_as_external(raw: &str) -> bool {
     raw.starts_with("_ZN") && !raw.contains("_GLOBAL__N") && !has_static_mark
 }
 
-/// A line that shows the symbols of one name to be one function.
-fn shared_position<'s>(openings: &[Opening<'s>]) -> Option<Position<'s>> {
+/// A line that shows the symbols of one name, of which `raw` is one, to be one function.
+fn shared_position<'s>(raw: &str, openings: &[Opening<'s>]) -> Option<Position<'s>> {
     // A function opens at its brace and its clones at its name, but a unit has only one function of that name.
     let units: HashSet<_> = openings.iter().map(|it| it.unit).collect();
+    if units.len() > 1 && !reads_as_external(raw) {
+        return None;
+    }
     let seen: HashSet<_> = openings.iter().map(|it| (it.unit, it.position)).collect();
     let sure = openings.iter().filter(|it| !it.is_doubtful || units.len() == 1);
     sure.map(|it| it.position).find(|&position| units.iter().all(|&unit| seen.contains(&(unit, position))))
