@@ -33,8 +33,7 @@ pub fn run(flags: &Annotate) -> Result<Outcome> {
     let has_branches = first.recording().is_some_and(|it| it.header().events.iter().any(has_branch_stacks));
     let needs_all_places = (branches && has_branches) || !sources.folders.is_empty() || !inputs.is_recording;
     let places_of = query.places_of.clone().filter(|_| !needs_all_places).map(|name| &*name.leak());
-    let ignores_junk = !query.needs_stacks();
-    let needs = Needs { depth, inlines: true, branches, places_of, ignores_junk, ..Needs::default() };
+    let needs = Needs { depth, inlines: true, branches, places_of, ignores_junk: true, ..Needs::default() };
     // Lines and addresses belong to one build.
     let plan = Plan { first: Some(first), pairing: Pairing::None, ..Plan::new(needs) };
     let Viewed { view, mut warnings, outcome } = session.gather(query, plan)?.view(&session);

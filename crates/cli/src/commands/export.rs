@@ -29,7 +29,9 @@ pub fn run(flags: &Export) -> Result<Outcome> {
         flags.binary.is_none(),
         usage("--binary is for --format llvm-sample; other formats cover every binary")
     );
-    let gathered = session.gather(Query { keys, keeps_samples: true, ..flags.shared.query()? }, plan)?;
+    let merges_unmapped = format == ExportFormat::Folded;
+    let query = Query { keys, keeps_samples: true, merges_unmapped, ..flags.shared.query()? };
+    let gathered = session.gather(query, plan)?;
     let Viewed { view, mut warnings, outcome } = gathered.view(&session);
 
     let mut shown = view.trees.iter().filter(|tree| tree.shown().samples > 0);

@@ -9,7 +9,7 @@ use perfread_profile::{Cut, Level};
 use super::cache::Address;
 use super::spans::Spans;
 use super::stand_ins::StandIns;
-use crate::machine::{Kind, Machine, Module};
+use crate::machine::{Machine, Module};
 use crate::options::Needs;
 use crate::track::{Mapped, unmapped_module};
 
@@ -109,7 +109,7 @@ impl<'m, 's> Sites<'m, 's> {
     /// The site that goes into stacks for an address that has this place.
     #[inline(never)]
     pub(super) fn look_up(&mut self, key: SiteKey, is_return: bool) -> u32 {
-        let is_ignored = self.ignores_junk && is_return && self.meet(key.module).0.kind == Kind::Nameless;
+        let is_ignored = self.ignores_junk && is_return && key.module == unmapped_module(Level::User);
         self.site(if is_ignored { key.at(0) } else { key })
     }
 

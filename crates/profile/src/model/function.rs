@@ -95,12 +95,14 @@ impl FunctionId {
     pub const STACK_SWITCH: Self = Self(1);
     /// Holds the Self of samples whose every frame is hidden.
     pub const HIDDEN: Self = Self(2);
+    /// Stands for all user addresses that no mapping holds, where a query merges them. No site has it.
+    pub const UNMAPPED: Self = Self(3);
 }
 
 impl Function {
     /// The functions that every profile starts with.
-    pub(super) fn markers() -> [Self; 3] {
-        ["[truncated]", "[stack switch]", "[hidden]"].map(|label| Self {
+    pub(super) fn markers() -> [Self; 4] {
+        ["[truncated]", "[stack switch]", "[hidden]", "[unknown]"].map(|label| Self {
             kind: FunctionKind::Marker,
             label: label.into(),
             name: label.into(),
@@ -152,6 +154,11 @@ impl Function {
     /// Whether the code has no name.
     pub fn is_unresolved(&self) -> bool {
         matches!(self.kind, FunctionKind::Range | FunctionKind::Address)
+    }
+
+    /// Whether it is a user address that no mapping holds.
+    pub(crate) fn is_unmapped(&self) -> bool {
+        self.kind == FunctionKind::Address && self.module == ModuleId::UNKNOWN
     }
 
     /// Whether it stands for several functions whose code the linker made one.

@@ -99,11 +99,15 @@ impl Frames {
 
         let mut nodes = IndexedNumbering::new(functions, functions);
         let node_of = |frame: &Frame| Node {
-            function: frame.function,
+            function: match query.merges_unmapped && profile[frame.function].is_unmapped() {
+                true => FunctionId::UNMAPPED,
+                false => frame.function,
+            },
             line: frame.line.filter(|_| query.by_line || query.graphs_by_line),
         };
         let tagged = frames.values.iter().map(|frame| {
-            nodes.number(frame.function.index(), node_of(frame)) << 1 | u32::from(frame.is_inlined)
+            let node = node_of(frame);
+            nodes.number(node.function.index(), node) << 1 | u32::from(frame.is_inlined)
         });
         let yields_self = |frame: &Frame| frame.is_inlined && !by_place && !keeps_self(frame.function);
         Self {
@@ -134,6 +138,12 @@ impl Frames {
     #[inline]
     pub fn node_index(&self, frame: u32) -> u32 {
         self.tagged_node[frame as usize] >> 1
+    }
+
+    /// The function that graphs show for a frame.
+    #[inline]
+    pub fn shown_function(&self, frame: u32) -> FunctionId {
+        self.nodes[self.node_index(frame) as usize].function
     }
 
     #[inline]

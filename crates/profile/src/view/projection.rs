@@ -221,7 +221,7 @@ impl<'a> Projection<'a> {
         };
         while let Some(stack) = path.pop() {
             for &frame in self.frames.of_site(profile, profile[stack].site) {
-                state = match self.roles.is_empty() {
+                state = match self.roles.is_empty() && !self.is_merged(frame) {
                     true if merges => Progress { node: tree.child(state.node, frame), ..state },
                     true => Progress { node: tree.push(state.node, frame), ..state },
                     false => self.transform(state, frame, tree),
@@ -247,14 +247,21 @@ impl<'a> Projection<'a> {
         }
     }
 
+    #[inline]
+    fn is_merged(&self, frame: u32) -> bool {
+        self.query.merges_unmapped && self.frames.shown_function(frame) == FunctionId::UNMAPPED
+    }
+
     fn transform(&self, state: Progress, frame: u32, tree: &mut PrefixTree) -> Progress {
-        let function = |frame: u32| self.frames.all[frame as usize].function;
+        let function = |frame: u32| self.frames.shown_function(frame);
         let (above, mut stage) = (tree.nodes().get(state.node as usize).copied(), state.stage);
         let recurses = above.is_some_and(|above| function(above.label) == function(frame));
-        let role = self.roles[function(frame).index()];
+        let role = self.roles.get(self.frames.all[frame as usize].function.index()).copied().unwrap_or_default();
         let node = match self.query.transforms.edit(&mut stage, role, recurses, self.frames.is_inlined(frame))
         {
             Edit::Drop => state.node,
+            // A frame pointer that points to itself repeats its junk up to the kernel's limit.
+            Edit::Keep if recurses && self.is_merged(frame) => state.node,
             Edit::Keep => tree.child(state.node, frame),
             Edit::Replace => tree.child(above.map_or(PrefixTree::ROOT, |above| above.parent), frame),
         };

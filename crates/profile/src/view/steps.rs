@@ -32,7 +32,7 @@ impl View<'_> {
             Some(Step {
                 caller: tree.caller(index),
                 frame: node.frame,
-                function: frame.function,
+                function: self.frames.shown_function(node.frame),
                 line: frame.line,
                 address: frame.offset,
                 is_inlined: frame.is_inlined,
