@@ -227,7 +227,7 @@ impl<'m, 's> Namer<'m, 's> {
 
     fn take_names(&mut self, module: ModuleId, sites: &[(SiteKey, SiteId)]) {
         let (functions, named) = self.modules[module.index()].take_results();
-        for (function, declaration) in functions {
+        for (declaration, function) in functions {
             self.modules[module.index()].function_ids.push(FunctionId(self.profile.functions.len() as u32));
             let declaration = declaration.map(|position| self.line(position));
             self.profile.functions.push(Function { module, declaration, ..function });

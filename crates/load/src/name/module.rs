@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use perfread_binaries::{Binary, Binding, Declaration, Position, Scopes, Symbol};
-use perfread_profile::names::{FunctionSet, Naming, Origin, Place, Rank, Sighting, Source, TableSymbol};
+use perfread_profile::names::{
+    FunctionSet, Known, Naming, Origin, Place, Rank, Sighting, Source, TableSymbol,
+};
 use perfread_profile::{Function, FunctionId, FunctionKind, SiteId};
 use rayon::prelude::*;
 use smallvec::SmallVec;
@@ -71,7 +73,7 @@ pub(crate) struct ModuleNamer<'s> {
     of_symbol: HashMap<SymbolKey, u32>,
     /// By declaration and, with symbol granularity, host.
     of_inlined: HashMap<(Arc<Declaration<'s>>, u32), u32>,
-    new_functions: Vec<(Function, Option<Position<'s>>)>,
+    new_functions: Vec<(Option<Position<'s>>, Function)>,
     named: Vec<NamedSite<'s>>,
 }
 
@@ -108,7 +110,7 @@ impl<'s> ModuleNamer<'s> {
     }
 
     /// The functions that the last call of [`Self::name`] added, with their declarations, and its sites.
-    pub(super) fn take_results(&mut self) -> (Vec<(Function, Option<Position<'s>>)>, Vec<NamedSite<'s>>) {
+    pub(super) fn take_results(&mut self) -> (Vec<(Option<Position<'s>>, Function)>, Vec<NamedSite<'s>>) {
         (std::mem::take(&mut self.new_functions), std::mem::take(&mut self.named))
     }
 
@@ -240,16 +242,24 @@ impl<'s> ModuleNamer<'s> {
                 })
             });
         }
-        let new_functions = self.functions.known()[self.function_ids.len()..].iter().map(|known| {
-            (
-                known.function.clone(),
-                known.source.declaration.map(|Place { path, line }| Position { path, line }),
-            )
-        });
-        (self.new_functions, self.named) = (new_functions.collect(), named);
+        self.named = named;
         // A stream comes back for a few pages at a time, but whole tables are read only the first time.
         let is_first = self.function_ids.is_empty() && self.unnamed_ids.is_empty();
-        binary.filter(|_| is_first || !self.naming.streaming).inspect(|binary| binary.release());
+        let read = binary.filter(|_| is_first || !self.naming.streaming);
+        rayon::join(|| self.collect_new_functions(), || read.inspect(|binary| binary.release()));
+    }
+
+    fn collect_new_functions(&mut self) {
+        let declaration =
+            |known: &Known<'s>| known.source.declaration.map(|Place { path, line }| Position { path, line });
+        // Only a stream, or callers that choose among folded functions, bring more sites.
+        self.new_functions = if self.naming.streaming || !self.folded.is_empty() {
+            let new = &self.functions.known()[self.function_ids.len()..];
+            new.iter().map(|known| (declaration(known), known.function.clone())).collect()
+        } else {
+            let all = std::mem::take(&mut self.functions).into_known();
+            all.into_iter().map(|known| (declaration(&known), known.function)).collect()
+        };
     }
 
     fn new_symbols(

@@ -7,7 +7,7 @@ mod section;
 
 use std::io::{self, Write};
 
-use perfread_profile::{Key, Row, TableOptions, View, Weight};
+use perfread_profile::{FunctionId, Key, Row, TableOptions, View, Weight};
 
 pub(crate) use columns::push_key;
 use columns::{Above, Grid};
@@ -118,6 +118,9 @@ pub fn write(out: &mut dyn Write, view: &View, layout: &Layout) -> io::Result<()
         out.write_all(grid.headings().as_bytes())?;
         PieceWriter::default().write(out, &split(&section.rows), |text, rows| {
             let mut above = Above::default();
+            if let Some(at) = view.query.position_of(Key::Symbol) {
+                view.profile.load_labels(rows.iter().map(|row| FunctionId(row.values[at] as u32)));
+            }
             for row in *rows {
                 grid.push_row(text, row, &mut above);
                 text.push('\n');

@@ -63,12 +63,23 @@ impl Default for RecentLines {
     }
 }
 
+/// Sites are numbered as they are met, so the hot ones lie close together.
+#[inline]
+fn slot(frame: &TraceFrame) -> usize {
+    (frame.site.index() + usize::from(frame.is_past) * SLOTS / 2) % SLOTS
+}
+
 impl RecentLines {
+    /// Takes the cache misses for the lines of many frames at once.
+    pub fn load<'t>(&self, frames: impl Iterator<Item = &'t TraceFrame>) {
+        let first_bytes = frames.filter_map(|frame| self.0[slot(frame)].text.bytes().next());
+        std::hint::black_box(first_bytes.max());
+    }
+
     /// The lines of a frame's site. `fill` adds them if they are not known.
     #[inline]
     pub fn get(&mut self, frame: &TraceFrame, fill: impl FnOnce(&mut Lines)) -> &Lines {
-        // Sites are numbered as they are met, so the hot ones lie close together.
-        let lines = &mut self.0[(frame.site.index() + usize::from(frame.is_past) * SLOTS / 2) % SLOTS];
+        let lines = &mut self.0[slot(frame)];
         if lines.key != Some((frame.site, frame.is_past)) {
             (lines.key, lines.address) = (Some((frame.site, frame.is_past)), frame.address);
             lines.text.clear();

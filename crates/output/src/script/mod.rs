@@ -2,9 +2,9 @@
 
 mod branches;
 mod fields;
+mod heads;
 mod lines;
 
-use std::fmt::NumBuffer;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -12,10 +12,11 @@ use std::sync::{Mutex, PoisonError};
 use perfread_profile::{FunctionKind, Profile, Role, SiteId, Trace, TraceFrame, TraceSample, Transforms};
 
 pub use fields::Field;
+use heads::RecentHeads;
 use lines::{ADDRESS_WIDTH, Lines, RecentLines};
 
 use crate::pieces::PieceWriter;
-use crate::text::{printable, push, push_decimal, push_hex, push_spaces, push_zero_padded};
+use crate::text::{printable, push, push_hex};
 
 /// How samples look.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +40,7 @@ pub struct Script {
     transforms: Transforms,
     roles: Vec<Role>,
     /// One for each thread.
-    recent: Vec<Mutex<Option<RecentLines>>>,
+    recent: Vec<Mutex<Option<(RecentHeads, RecentLines)>>>,
     writer: PieceWriter,
     /// How many samples have been written.
     pub written: u64,
@@ -153,9 +154,12 @@ impl Script {
         out: &mut String,
         profile: &Profile,
         (trace, samples): (&Trace, &[TraceSample]),
-        recent: &mut RecentLines,
+        (heads, recent): &mut (RecentHeads, RecentLines),
     ) -> u64 {
-        let event_width = profile.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
+        // Sampled addresses repeat far less than callers do, so most need a new line.
+        let sampled = || samples.iter().map(|sample| &trace.frames[sample.frames.start]);
+        profile.load_labels(sampled().map(|frame| profile.host_of(frame.site)));
+        recent.load(sampled());
         let mut count = 0;
         for sample in samples {
             let frames = &trace.frames[sample.frames.clone()];
@@ -166,7 +170,7 @@ impl Script {
             };
             let event = &profile.events[usize::from(sample.event)];
             let shows_stack = self.has(Field::Ip) && event.has_stacks && !self.layout.hides_stacks;
-            self.push_head(out, profile, sample, shows_stack, event_width);
+            self.push_head(out, profile, sample, shows_stack, heads);
             match (shows_stack, &steps) {
                 (true, Some(steps)) => steps
                     .iter()
@@ -209,50 +213,6 @@ impl Script {
             count += 1;
         }
         count
-    }
-
-    fn push_head(
-        &self,
-        out: &mut String,
-        profile: &Profile,
-        sample: &TraceSample,
-        shows_stack: bool,
-        event_width: usize,
-    ) {
-        let thread = &profile[sample.thread];
-        if self.has(Field::Comm) {
-            push_spaces(out, if shows_stack { 0 } else { 16_usize.saturating_sub(thread.comm.len()) });
-            out.extend([&*printable(&thread.comm), " "]);
-        }
-        match (self.has(Field::Pid), self.has(Field::Tid)) {
-            (true, true) => push(out, format_args!("{:7}/{:<7} ", thread.pid, thread.tid)),
-            (true, false) => push_decimal(out, thread.pid.format_into(&mut NumBuffer::new()), 7, " "),
-            (false, true) => push_decimal(out, thread.tid.format_into(&mut NumBuffer::new()), 7, " "),
-            (false, false) => {}
-        }
-        if let Some(cpu) = sample.cpu.filter(|_| self.has(Field::Cpu)) {
-            push(out, format_args!("[{cpu:03}] "));
-        }
-        if self.has(Field::Time) {
-            push_decimal(out, (sample.time / 1_000_000_000).format_into(&mut NumBuffer::new()), 5, ".");
-            let (digits, unit) = if self.layout.nanoseconds { (9, 1) } else { (6, 1000) };
-            push_zero_padded(out, sample.time % 1_000_000_000 / unit, digits);
-            out.push_str(": ");
-        }
-        if self.has(Field::Period) {
-            push_decimal(out, sample.period.format_into(&mut NumBuffer::new()), 10, " ");
-        }
-        if self.has(Field::Event) {
-            let name = &profile.events[usize::from(sample.event)].name;
-            push_spaces(out, event_width - name.len());
-            out.extend([&*printable(name), ": "]);
-        }
-        if self.has(Field::Addr) {
-            push_hex(out, sample.data_address, ADDRESS_WIDTH);
-        }
-        if shows_stack {
-            out.push('\n');
-        }
     }
 }
 

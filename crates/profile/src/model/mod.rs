@@ -344,6 +344,12 @@ impl Profile {
         self.frames[self[site].frames.start as usize].function
     }
 
+    /// Takes the cache misses for the labels of many functions at once, in place of one by one as they are printed.
+    pub fn load_labels(&self, functions: impl Iterator<Item = FunctionId>) {
+        let start = |function: &Function| function.label.bytes().next().unwrap_or(0) ^ function.kind as u8;
+        std::hint::black_box(functions.map(|function| start(&self[function])).max());
+    }
+
     /// The sites of a stack, leaf first.
     pub fn sites_of(&self, stack: StackId) -> impl Iterator<Item = SiteId> {
         let node = |stack: StackId| self.stacks.get(stack.index());

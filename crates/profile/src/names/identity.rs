@@ -99,7 +99,7 @@ impl<'s> FunctionSet<'s> {
     }
 
     /// The functions, by index.
-    pub(crate) fn into_known(self) -> Vec<Known<'s>> {
+    pub fn into_known(self) -> Vec<Known<'s>> {
         self.known
     }
 

@@ -256,7 +256,8 @@ impl<'a> Projection<'a> {
         let function = |frame: u32| self.frames.shown_function(frame);
         let (above, mut stage) = (tree.nodes().get(state.node as usize).copied(), state.stage);
         let recurses = above.is_some_and(|above| function(above.label) == function(frame));
-        let role = self.roles.get(self.frames.all[frame as usize].function.index()).copied().unwrap_or_default();
+        let role =
+            self.roles.get(self.frames.all[frame as usize].function.index()).copied().unwrap_or_default();
         let node = match self.query.transforms.edit(&mut stage, role, recurses, self.frames.is_inlined(frame))
         {
             Edit::Drop => state.node,
