@@ -83,7 +83,9 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
-    const SETTLE_AT: usize = 256;
+    const FIRST_SETTLE_AT: usize = 256;
+    /// The list is copied for each change between two samples, and once there is a tree it spares few searches.
+    const SETTLE_AGAIN_AT: usize = 16;
 
     fn first_ending_after(&self, address: u64) -> usize {
         self.recent.partition_point(|mapped| mapped.end <= address)
@@ -135,7 +137,8 @@ impl Ranges {
         let position = self.first_ending_after(mapped.start);
         let recent = Arc::make_mut(&mut self.recent);
         recent.insert(position, mapped);
-        if recent.len() >= Self::SETTLE_AT {
+        if recent.len() >= if self.settled.is_some() { Self::SETTLE_AGAIN_AT } else { Self::FIRST_SETTLE_AT }
+        {
             let settled = self.settled.get_or_insert_default();
             recent.drain(..).for_each(|mapped| settled.0.insert_mut(mapped.end, mapped));
         }
