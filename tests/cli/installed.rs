@@ -3,7 +3,7 @@
 use crate::support::{Outcome, Sandbox, testdata};
 
 /// Two screens of a full-height terminal.
-const MOST_HELP_LINES: usize = 120;
+const MOST_HELP_LINES: usize = 100;
 
 fn commands(sandbox: &Sandbox) -> Vec<String> {
     let help = sandbox.perfread("--help").success().stdout;

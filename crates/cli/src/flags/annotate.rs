@@ -25,7 +25,7 @@ enum DisassemblerStyle {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Sources")]
+#[command(next_help_heading = "Input and output")]
 pub struct Sources {
     /// A folder that holds moved sources, under any end of their paths
     #[arg(long, value_name = "DIR")]
@@ -117,9 +117,9 @@ pub struct Annotate {
     full_paths: bool,
 
     #[command(flatten)]
-    pub sources: Sources,
-    #[command(flatten)]
     pub shared: Shared,
+    #[command(flatten)]
+    pub sources: Sources,
 }
 
 impl Annotate {

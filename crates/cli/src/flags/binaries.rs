@@ -29,10 +29,10 @@ pub struct Binaries {
     /// A copy of the recorded kernel's /proc/kallsyms
     #[arg(long, value_name = "FILE")]
     kallsyms: Option<PathBuf>,
-    /// Download missing binaries and debug files from the servers in DEBUGINFOD_URLS
+    /// Download missing binaries and debug files from DEBUGINFOD_URLS
     #[arg(long)]
     debuginfod: bool,
-    /// Use files with no recorded build id even if they are newer than the recording
+    /// Use files newer than the recording that have no build id in it
     #[arg(long)]
     trust_binaries: bool,
 }

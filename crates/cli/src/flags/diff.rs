@@ -46,22 +46,22 @@ pub struct Diff {
     pub fail_above: Option<f64>,
 
     /// Only rows that both profiles have
-    #[arg(short, long, help_heading = "Rows")]
+    #[arg(short, long, help_heading = "Rows and columns")]
     baseline_only: bool,
     /// Hide rows whose share changed by fewer points than this
-    #[arg(long, value_name = "PERCENT", value_parser = values::percent, help_heading = "Rows")]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent, help_heading = "Rows and columns")]
     percent_limit: Option<f64>,
     #[command(flatten)]
     rows: Rows,
 
     /// Show costs as exact periods
-    #[arg(short, long, help_heading = "Layout")]
+    #[arg(short, long, help_heading = "Rows and columns")]
     period: bool,
     /// Put this between cells
-    #[arg(short = 't', long, value_name = "TEXT", help_heading = "Layout")]
+    #[arg(short = 't', long, value_name = "TEXT", help_heading = "Rows and columns")]
     field_separator: Option<String>,
     /// Colour changes that are beyond noise
-    #[arg(long, alias = "color", value_name = "WHEN", num_args = 0..=1, default_value = "auto", default_missing_value = "always", help_heading = "Layout")]
+    #[arg(long, alias = "color", value_name = "WHEN", num_args = 0..=1, default_value = "auto", default_missing_value = "always", help_heading = "Rows and columns")]
     stdio_color: ColorChoice,
 
     #[command(flatten)]

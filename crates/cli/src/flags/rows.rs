@@ -15,14 +15,22 @@ enum Percentage {
 
 #[derive(Args)]
 pub(super) struct Rows {
-    /// Divide by all samples, or by those shown
-    #[arg(long, value_enum, value_name = "BASE", default_value_t, help_heading = "Rows")]
+    /// Divide by all samples (absolute), or by those shown (relative)
+    #[arg(
+        long,
+        value_enum,
+        value_name = "BASE",
+        default_value_t,
+        hide_default_value = true,
+        hide_possible_values = true,
+        help_heading = "Rows and columns"
+    )]
     percentage: Percentage,
     /// Only rows of these binaries
-    #[arg(short, long, value_name = "NAMES", help_heading = "Rows")]
+    #[arg(short, long, value_name = "NAMES", help_heading = "Rows and columns")]
     dsos: Vec<String>,
     /// Only rows of these functions
-    #[arg(short = 'S', long, value_name = "NAMES", help_heading = "Rows")]
+    #[arg(short = 'S', long, value_name = "NAMES", help_heading = "Rows and columns")]
     symbols: Vec<String>,
 }
 

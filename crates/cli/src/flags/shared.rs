@@ -27,7 +27,7 @@ enum SelfOwner {
 
 #[derive(Args)]
 pub struct Shared {
-    /// A recording, a pprof file, or - for standard input; repeat it to add them up [default: perf.data]
+    /// A recording, a pprof file or -; several add up [default: perf.data]
     #[arg(short, long, value_name = "FILE", help_heading = "Input and output")]
     pub input: Vec<PathBuf>,
     /// Write to this file
@@ -93,14 +93,28 @@ pub struct Shared {
     /// Keep this many frames of each stack, from its leaf
     #[arg(long, value_name = "N", help_heading = "Frames")]
     pub max_stack: Option<usize>,
-    /// What a row or frame stands for
-    #[arg(long, value_enum, value_name = "UNIT", default_value_t, help_heading = "Frames")]
+    /// What a row or frame stands for: a function (the default), symbol or line
+    #[arg(
+        long,
+        value_enum,
+        value_name = "UNIT",
+        default_value_t,
+        hide_default_value = true,
+        hide_possible_values = true,
+        help_heading = "Frames"
+    )]
     granularity: Granularity,
     /// Fold template and generic arguments, and add the instances up
     #[arg(long, help_heading = "Frames")]
     short_names: bool,
-    /// Who gets the Self of inlined code [default: host, but inlined for MLton's code]
-    #[arg(long = "self", value_enum, value_name = "OWNER", help_heading = "Frames")]
+    /// Who gets inlined code's Self: host (default), or inlined (SML's default)
+    #[arg(
+        long = "self",
+        value_enum,
+        value_name = "OWNER",
+        hide_possible_values = true,
+        help_heading = "Frames"
+    )]
     self_owner: Option<SelfOwner>,
 
     /// Keep the samples whose stack has a match

@@ -32,8 +32,8 @@ pub struct Report {
     /// Explore interactively, which is the default for a table on a terminal
     #[arg(long, conflicts_with_all = ["hierarchy", "branch_stack", "format", "output"])]
     tui: bool,
-    /// For people or for programs
-    #[arg(long, value_enum, default_value_t, conflicts_with_all = ["stats", "tasks", "mmaps", "header_only"])]
+    /// Text, or data for programs
+    #[arg(long, value_enum, default_value_t, hide_default_value = true, conflicts_with_all = ["stats", "tasks", "mmaps", "header_only"])]
     pub format: Format,
     /// Only Self, with graphs from callee to caller
     #[arg(long, overrides_with = "children")]
@@ -54,7 +54,7 @@ pub struct Report {
     /// What tells rows apart: comm, pid, tid, tgid, dso, symbol, srcline, srcfile, cpu, time, addr, parent, cgroup
     #[arg(short, long, value_name = "KEYS")]
     sort: Option<String>,
-    /// The columns: keys, overhead, overhead_children, overhead_sys, overhead_us, sample, period; +NAME adds one
+    /// Keys, overhead[_children|_sys|_us], sample, period; +NAME adds one
     #[arg(short = 'F', long, value_name = "COLUMNS")]
     fields: Option<String>,
     /// none|graph|fractal|flat|folded, threshold, limit, caller|callee, function|srcline, percent|period|count
@@ -77,68 +77,67 @@ pub struct Report {
     no_group: bool,
 
     /// Hide rows and branches below this percentage
-    #[arg(long, value_name = "PERCENT", value_parser = values::percent, help_heading = "Rows")]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent, help_heading = "Rows and columns")]
     percent_limit: Option<f64>,
     #[command(flatten)]
     rows: Rows,
     /// Only rows whose function has this in its name
-    #[arg(long, value_name = "TEXT", help_heading = "Rows")]
+    #[arg(long, value_name = "TEXT", help_heading = "Rows and columns")]
     symbol_filter: Option<String>,
     /// Add a column with the caller that matches
-    #[arg(short, long, value_name = "RE", value_parser = values::pattern, help_heading = "Rows")]
+    #[arg(short, long, value_name = "RE", value_parser = values::pattern, help_heading = "Rows and columns")]
     parent: Option<Pattern>,
     /// Hide samples that have no such caller
-    #[arg(short = 'x', long, help_heading = "Rows")]
+    #[arg(short = 'x', long, help_heading = "Rows and columns")]
     exclude_other: bool,
     /// The step of the time key
-    #[arg(long, value_name = "STEP", default_value = "100ms", value_parser = values::duration, help_heading = "Rows")]
+    #[arg(long, value_name = "STEP", default_value = "100ms", value_parser = values::duration, help_heading = "Rows and columns")]
     time_quantum: u64,
 
     /// Add the number of samples
-    #[arg(short = 'n', long, help_heading = "Layout")]
+    #[arg(short = 'n', long, help_heading = "Rows and columns")]
     show_nr_samples: bool,
     /// Add the sum of periods
-    #[arg(long, help_heading = "Layout")]
+    #[arg(long, help_heading = "Rows and columns")]
     show_total_period: bool,
     /// Add the shares of kernel and user code
-    #[arg(long, alias = "showcpuutilization", help_heading = "Layout")]
+    #[arg(long, alias = "showcpuutilization", help_heading = "Rows and columns")]
     show_cpu_utilization: bool,
     /// Put this between cells
-    #[arg(short = 't', long, value_name = "TEXT", help_heading = "Layout")]
+    #[arg(short = 't', long, value_name = "TEXT", help_heading = "Rows and columns")]
     field_separator: Option<String>,
     /// The widths of the columns
-    #[arg(short = 'w', long, value_name = "WIDTHS", value_delimiter = ',', value_parser = clap::value_parser!(u16).range(..=4096), help_heading = "Layout")]
+    #[arg(short = 'w', long, value_name = "WIDTHS", value_delimiter = ',', value_parser = clap::value_parser!(u16).range(..=4096), help_heading = "Rows and columns")]
     column_widths: Vec<u16>,
     /// Show whole paths of source files
-    #[arg(long, help_heading = "Layout")]
+    #[arg(long, help_heading = "Rows and columns")]
     full_source_path: bool,
     /// Show times in nanoseconds
-    #[arg(long, help_heading = "Layout")]
+    #[arg(long, help_heading = "Rows and columns")]
     ns: bool,
     /// Colour heavy shares
-    #[arg(long, alias = "color", value_name = "WHEN", num_args = 0..=1, default_value = "auto", default_missing_value = "always", help_heading = "Layout")]
+    #[arg(long, alias = "color", value_name = "WHEN", num_args = 0..=1, default_value = "auto", hide_default_value = true, default_missing_value = "always", help_heading = "Rows and columns")]
     stdio_color: ColorChoice,
 
     #[command(flatten)]
     pub header: HeaderFlags,
     /// Only count the records
-    #[arg(long, help_heading = "The recording")]
+    #[arg(long)]
     pub stats: bool,
     /// Only list the threads
-    #[arg(long, help_heading = "The recording")]
+    #[arg(long)]
     pub tasks: bool,
     /// Only list the threads and their mappings
-    #[arg(long, help_heading = "The recording")]
+    #[arg(long)]
     pub mmaps: bool,
 
     #[command(flatten)]
-    pub sources: super::annotate::Sources,
-    #[command(flatten)]
     pub shared: Shared,
+    #[command(flatten)]
+    pub sources: super::annotate::Sources,
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "The recording")]
 pub struct HeaderFlags {
     /// Print the header first
     #[arg(long)]
