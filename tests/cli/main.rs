@@ -23,6 +23,7 @@ mod formats;
 mod installed;
 mod jit;
 mod jobs;
+mod junk;
 mod kernel;
 mod labels;
 mod layout;

@@ -155,7 +155,7 @@ fn another_writers_file_opens_from_a_file_or_a_pipe() {
     let expected = [
         ("server;main;init.0;ns::step", 3_000_000),
         ("server;main;0x103", 2_000_000),
-        ("server;0", 1_000_000),
+        ("server;[unknown]", 1_000_000),
     ];
     assert_eq!(folded(&profile.export("folded", "")), expected);
     assert_eq!(folded(&profile.save("saved", "").export("folded", "")), expected);

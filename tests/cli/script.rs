@@ -1,6 +1,6 @@
 //! The text of `script`, on recordings whose every number is chosen here.
 
-use perfread_synth::{Branch, ByteOrder, Event, Mapping, Sample, field};
+use perfread_synth::{Branch, ByteOrder, Event, Mapping, Sample, Thread, field};
 
 use crate::support::synthetic::{APP, Scene, call_tree};
 use crate::support::{Profile, testdata};
@@ -29,6 +29,20 @@ fn fields_are_laid_out_as_perf_does() {
     for (flags, expected) in cases {
         assert_eq!(script(&scene.profile(), flags), expected, "{flags}");
     }
+}
+
+#[test]
+fn each_sample_has_its_own_head_line_however_like_the_last_it_is() {
+    let mut scene = Scene::of_events([Event::cpu_clock().with(field::CPU)]);
+    let work = scene.launch_with(&["work"]).at("work");
+    let (mut random, mut expected) = (fastrand::Rng::with_seed(1), String::new());
+    for step in 1..2000_u64 {
+        let (tid, cpu, period) = (random.u32(200..300), random.u32(0..2), random.u64(1..3));
+        scene.push(Thread { tid, ..APP }.at(step * 7_000_001).on_cpu(cpu).sample(work).period(period));
+        let time = format!("{}.{:09}", step * 7 / 1000, step * 7_000_001 % 1_000_000_000);
+        expected += &format!("{tid:7} [{cpu:03}] {time:>15}: {period:10} \n");
+    }
+    assert_eq!(script(&scene.profile(), "-F tid,cpu,time,period --ns"), expected);
 }
 
 /// `--call-graph dwarf` records a data address, which importers would take for a frame.

@@ -1,0 +1,69 @@
+//! What a broken chain of frame pointers leaves in stacks: addresses that no mapping holds.
+
+use crate::support::exports::folded;
+use crate::support::synthetic::{APP, Scene};
+use crate::support::{Flamegraph, Profile};
+
+/// `work` under three kinds of junk and under `main`, and one sample that is itself unmapped.
+fn with_junk() -> Profile {
+    let mut scene = Scene::new();
+    let app = scene.launch_with(&["main", "work"]);
+    let (main, work) = (app.at("main"), app.at("work"));
+    let stacks: [(&[u64], u64); 6] = [
+        (&[0xdead, work], 1),
+        (&[0x2f75_7372_2f6c_6962, work], 2),
+        (&[0, 0x77, 0x77, 0x77, work], 4),
+        (&[main, work], 8),
+        (&[0x55, main, 0x66, work], 16),
+        (&[0x88, 0x99], 32),
+    ];
+    for (time, (stack, period)) in (10..).zip(stacks) {
+        scene.push(APP.at(time).stack(stack).period(period));
+    }
+    scene.profile()
+}
+
+#[test]
+fn a_flame_graph_has_one_frame_for_a_run_of_it() {
+    let profile = with_junk();
+    let expected = [
+        ("all", 63),
+        ("all;[unknown]", 55),
+        ("all;[unknown];main", 16),
+        ("all;[unknown];main;[unknown]", 16),
+        ("all;[unknown];main;[unknown];work", 16),
+        ("all;[unknown];work", 7),
+        ("all;main", 8),
+        ("all;main;work", 8),
+    ];
+    let saved = profile.save("saved.pb.gz", "");
+    for (profile, flags) in
+        [(&profile, ""), (&profile, "--collapse-recursion"), (&profile, "--ignore absent"), (&saved, "")]
+    {
+        assert_eq!(Flamegraph::of(profile, flags).periods(), expected, "{flags}");
+    }
+    let reversed = Flamegraph::of(&profile, "--reverse");
+    assert_eq!(reversed.frame("all;[unknown]").period, 32);
+    assert_eq!(reversed.frame("all;work;[unknown]").period, 23);
+}
+
+#[test]
+fn folded_stacks_have_one_frame_for_a_run_of_it() {
+    let expected = [
+        ("app;[unknown]", 32),
+        ("app;[unknown];main;[unknown];work", 16),
+        ("app;[unknown];work", 7),
+        ("app;main;work", 8),
+    ];
+    assert_eq!(folded(&with_junk().export("folded", "")), expected);
+}
+
+#[test]
+fn filters_and_tables_tell_its_addresses_apart() {
+    let profile = with_junk();
+    assert_eq!(folded(&profile.export("folded", "--focus dead")), [("app;[unknown];work", 1)]);
+    assert_eq!(Flamegraph::of(&profile, "--ignore dead").frame("all;[unknown];work").period, 6);
+    let children = profile.table("-s symbol").children_by("symbol");
+    assert_eq!((children.get("0x000000000000dead"), children.get("0x0000000000000077")), (1, 4));
+    assert!(!children.names().contains(&"[unknown]"));
+}
