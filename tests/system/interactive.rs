@@ -401,6 +401,24 @@ fn it_can_be_suspended_and_resumed() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn it_goes_on_where_no_shell_could_resume_it() {
+    for script in [
+        "exec sh -c 'perfread report --symfs symfs; true'",
+        "sh -c \"trap '' TSTP; perfread report --symfs symfs; true\"",
+    ] {
+        let profile = two_threads().profile();
+        let terminal = Terminal::new(&profile.sandbox);
+        terminal.enter(script);
+        terminal.await_lines(&all_rows());
+        terminal.press("C-z");
+        terminal.press("t");
+        terminal.await_lines(&APP_ROWS);
+        assert_eq!(modes(&terminal), "1 1 0", "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn it_can_be_ended_while_it_is_suspended() {
     let terminal = Terminal::report(&two_threads().profile(), "");
     terminal.press("C-z");

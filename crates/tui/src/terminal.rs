@@ -49,10 +49,27 @@ fn give_back() {
     IS_GIVEN_BACK.store(true, Ordering::SeqCst);
 }
 
+/// The action of `SIGTSTP`, which `new` then replaces.
+#[allow(unsafe_code)]
+fn stop_action(new: Option<&libc::sigaction>) -> libc::sigaction {
+    // SAFETY: all zeroes are a valid action, and `new` is only ever one that this function gave.
+    unsafe {
+        let mut old = std::mem::zeroed();
+        libc::sigaction(SIGTSTP, new.map_or(std::ptr::null(), std::ptr::from_ref), &mut old);
+        old
+    }
+}
+
 /// Gives the terminal back and lets `signal` end or stop the process. After a stop, takes the terminal again.
-fn yield_to(signal: i32) -> io::Result<()> {
+fn yield_to(signal: i32, inherited: &libc::sigaction) -> io::Result<()> {
     give_back();
-    emulate_default_handler(signal)?;
+    if signal != SIGTSTP {
+        return emulate_default_handler(signal);
+    }
+    // The emulation raises `SIGSTOP`, which unlike this stops a process that no shell will ever continue.
+    let caught = stop_action(Some(inherited));
+    raise(SIGTSTP)?;
+    stop_action(Some(&caught));
     std::thread::sleep(WAIT_AFTER_STOP);
     take_over()?;
     // The main thread takes this for a change of size, and draws all anew.
@@ -61,12 +78,13 @@ fn yield_to(signal: i32) -> io::Result<()> {
 
 /// Signals have a thread of their own: the main one may be computing, or reading a terminal that has gone.
 fn yield_to_signals() -> io::Result<()> {
+    let inherited = stop_action(None);
     let mut signals = Signals::new([SIGTSTP])?;
     for ending in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
         register_conditional_default(ending, IS_GIVEN_BACK.clone())?;
         signals.add_signal(ending)?;
     }
-    let wait = move || signals.forever().for_each(|signal| _ = yield_to(signal));
+    let wait = move || signals.forever().for_each(|signal| _ = yield_to(signal, &inherited));
     std::thread::Builder::new().spawn(wait).map(drop)
 }
 
