@@ -150,6 +150,18 @@ fn opened(bytes: &[u8]) -> Profile {
 }
 
 #[test]
+fn a_file_without_mappings_keeps_its_addresses() {
+    let mut fields = vec![nested(1, numbers(&[(1, 1), (2, 2)])), sample(&[2, 1], 3)];
+    fields.extend([1, 2].map(|id| nested(4, numbers(&[(1, id), (3, 0x4000 + id)]))));
+    fields.extend(["", "calls", "count"].map(|text| nested(6, text)));
+    let profile = opened(&fields.concat());
+    for profile in [profile.save("saved", ""), profile] {
+        assert_eq!(folded(&profile.export("folded", "")), [("[unknown];0x4001;0x4002", 3)]);
+        assert_eq!(profile.table("-s dso").self_by("dso"), [("[unknown]", 3)]);
+    }
+}
+
+#[test]
 fn another_writers_file_opens_from_a_file_or_a_pipe() {
     let profile = opened(&foreign(&[sample(&[2, 1], 3), sample(&[3, 1], 2), sample(&[], 1)]));
     let expected = [

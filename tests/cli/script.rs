@@ -33,16 +33,25 @@ fn fields_are_laid_out_as_perf_does() {
 
 #[test]
 fn each_sample_has_its_own_head_line_however_like_the_last_it_is() {
-    let mut scene = Scene::of_events([Event::cpu_clock().with(field::CPU)]);
+    let mut scene =
+        Scene::of_events([Event::cpu_clock(), Event::page_faults()].map(|it| it.with(field::CPU)));
     let work = scene.launch_with(&["work"]).at("work");
     let (mut random, mut expected) = (fastrand::Rng::with_seed(1), String::new());
     for step in 1..2000_u64 {
         let (tid, cpu, period) = (random.u32(200..300), random.u32(0..2), random.u64(1..3));
-        scene.push(Thread { tid, ..APP }.at(step * 7_000_001).on_cpu(cpu).sample(work).period(period));
+        let (event, name) = [(0, "cpu-clock"), (1, "page-faults")][random.usize(..2)];
+        scene.push(
+            Thread { tid, ..APP }
+                .at(step * 7_000_001)
+                .of_event(event)
+                .on_cpu(cpu)
+                .sample(work)
+                .period(period),
+        );
         let time = format!("{}.{:09}", step * 7 / 1000, step * 7_000_001 % 1_000_000_000);
-        expected += &format!("{tid:7} [{cpu:03}] {time:>15}: {period:10} \n");
+        expected += &format!("{tid:7} [{cpu:03}] {time:>15}: {period:10} {name:>11}: \n");
     }
-    assert_eq!(script(&scene.profile(), "-F tid,cpu,time,period --ns"), expected);
+    assert_eq!(script(&scene.profile(), "-F tid,cpu,time,period,event --ns"), expected);
 }
 
 /// `--call-graph dwarf` records a data address, which importers would take for a frame.

@@ -90,7 +90,7 @@ impl<'a> Session<'a> {
         Ok(query)
     }
 
-    /// `needs` as the query and the flags change them.
+    /// `needs` as the query and the flags change them. Junk is never ignored if a filter may name some of it.
     pub fn needs(&self, query: &Query, needs: Needs) -> Needs {
         // The Self of inlined code goes to the line of its call, which only the inlined frames tell.
         let has_places = query.keys.iter().any(|key| matches!(key, Key::Srcline | Key::Srcfile));
@@ -100,8 +100,7 @@ impl<'a> Session<'a> {
             inlines: (needs.inlines || query.by_line) && !self.flags.no_inline,
             lines: needs.lines || query.needs_lines(),
             addresses: needs.addresses || query.keys.contains(&Key::Address),
-            // Filters can still tell one address from another.
-            ignores_junk: (needs.ignores_junk || query.merges_unmapped) && !query.needs_stacks(),
+            ignores_junk: (needs.ignores_junk || query.merges_junk) && !query.needs_stacks(),
             threads: needs.threads || query.needs_threads(),
             cpu: needs.cpu || query.keys.contains(&Key::Cpu),
             cgroup: needs.cgroup || query.keys.contains(&Key::Cgroup),

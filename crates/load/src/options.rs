@@ -24,7 +24,7 @@ pub struct Needs {
     ///
     /// [answer to]: perfread_profile::Function::answers_to
     pub places_of: Option<&'static str>,
-    /// Lets one address stand in for all user callers that no mapping holds, which are mostly junk.
+    /// Lets one address stand in for all user callers outside any code, which are mostly junk.
     pub ignores_junk: bool,
     /// The declaration and traits of every function, which find it again in another profile.
     pub declarations: bool,

@@ -170,9 +170,8 @@ pub struct Query {
     pub by_line: bool,
     /// Whether they are so in graphs, whatever the rows are.
     pub graphs_by_line: bool,
-    /// Whether graphs have one node for all unmapped user addresses. Most are junk from a broken chain of frame
-    /// pointers, and would scatter equal stacks.
-    pub merges_unmapped: bool,
+    /// Whether graphs have one node for all user addresses outside any code, which would scatter equal stacks.
+    pub merges_junk: bool,
     /// Tells lines and addresses apart only in the code of the functions that [answer to](Function::answers_to) this.
     pub places_of: Option<String>,
     /// The name of the functions to list.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use crate::model::{Function, FunctionKind, Profile, Thread};
+use crate::model::{Function, FunctionId, FunctionKind, Profile, Thread};
 use crate::query::Query;
 
 const LISTED: usize = 8;
@@ -81,7 +81,10 @@ impl Query {
             );
         }
 
-        let is_present = self.present_functions(profile);
+        let mut is_present = self.present_functions(profile);
+        let has_junk =
+            || profile.functions.iter().zip(&is_present).any(|(it, is)| *is && profile.is_junk(it));
+        is_present[FunctionId::JUNK.index()] = self.merges_junk && has_junk();
         let present =
             || profile.functions.iter().zip(&is_present).filter_map(|(function, is)| is.then_some(function));
         let code = || present().filter(|function| function.kind != FunctionKind::Marker);

@@ -29,8 +29,8 @@ pub fn run(flags: &Export) -> Result<Outcome> {
         flags.binary.is_none(),
         usage("--binary is for --format llvm-sample; other formats cover every binary")
     );
-    let merges_unmapped = format == ExportFormat::Folded;
-    let query = Query { keys, keeps_samples: true, merges_unmapped, ..flags.shared.query()? };
+    let merges_junk = format == ExportFormat::Folded;
+    let query = Query { keys, keeps_samples: true, merges_junk, ..flags.shared.query()? };
     let gathered = session.gather(query, plan)?;
     let Viewed { view, mut warnings, outcome } = gathered.view(&session);
 

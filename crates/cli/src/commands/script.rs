@@ -42,8 +42,8 @@ pub fn run(flags: &flags::Script) -> Result<Outcome> {
     let needs_stacks = shows_stacks || query.needs_stacks();
     let depth = if needs_stacks { usize::MAX } else { 1 };
     let inlines = needs_stacks || query.self_to_inlined == Some(true);
-    // A frame brings its own address, but recursion is told by sites.
-    let ignores_junk = !query.transforms.collapse_recursion;
+    // A frame brings its own address, but not its offset, and recursion is told by sites.
+    let ignores_junk = !has(Field::Dsoff) && !query.transforms.collapse_recursion;
     let needs =
         Needs { depth, inlines, lines: has(Field::Srcline), branches, ignores_junk, ..Needs::default() };
 

@@ -32,7 +32,7 @@ pub struct Binaries {
     /// Download missing binaries and debug files from DEBUGINFOD_URLS
     #[arg(long)]
     debuginfod: bool,
-    /// Use files newer than the recording that have no build id in it
+    /// Use files with no recorded build id even if newer than the recording
     #[arg(long)]
     trust_binaries: bool,
 }

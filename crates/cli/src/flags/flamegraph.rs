@@ -79,6 +79,6 @@ impl Flamegraph {
             self.base.is_none() || !keys.iter().any(|key| matches!(key, Key::Pid | Key::Tid | Key::Tgid)),
             usage("the ids of threads differ between runs, so --base cannot pair them; use -s comm")
         );
-        Ok(Query { keys: without_repeats(keys), merges_unmapped: true, ..self.shared.query()? })
+        Ok(Query { keys: without_repeats(keys), merges_junk: true, ..self.shared.query()? })
     }
 }

@@ -15,7 +15,7 @@ enum Percentage {
 
 #[derive(Args)]
 pub(super) struct Rows {
-    /// Divide by all samples (absolute), or by those shown (relative)
+    /// Divide by all samples (absolute, default) or those shown (relative)
     #[arg(
         long,
         value_enum,

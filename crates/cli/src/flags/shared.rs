@@ -27,7 +27,7 @@ enum SelfOwner {
 
 #[derive(Args)]
 pub struct Shared {
-    /// A recording, a pprof file or -; several add up [default: perf.data]
+    /// A recording, a pprof file, or - for standard input; repeat it to add them up [default: perf.data]
     #[arg(short, long, value_name = "FILE", help_heading = "Input and output")]
     pub input: Vec<PathBuf>,
     /// Write to this file
@@ -107,7 +107,7 @@ pub struct Shared {
     /// Fold template and generic arguments, and add the instances up
     #[arg(long, help_heading = "Frames")]
     short_names: bool,
-    /// Who gets inlined code's Self: host (default), or inlined (SML's default)
+    /// Who gets inlined code's Self: host (default, but not for MLton), inlined
     #[arg(
         long = "self",
         value_enum,

@@ -109,7 +109,8 @@ impl<'m, 's> Sites<'m, 's> {
     /// The site that goes into stacks for an address that has this place.
     #[inline(never)]
     pub(super) fn look_up(&mut self, key: SiteKey, is_return: bool) -> u32 {
-        let is_ignored = self.ignores_junk && is_return && key.module == unmapped_module(Level::User);
+        let has_no_code = |module: &Module| perfread_profile::Module::has_no_code(&module.path, module.level);
+        let is_ignored = self.ignores_junk && is_return && has_no_code(&self.meet(key.module).0);
         self.site(if is_ignored { key.at(0) } else { key })
     }
 

@@ -95,8 +95,8 @@ impl FunctionId {
     pub const STACK_SWITCH: Self = Self(1);
     /// Holds the Self of samples whose every frame is hidden.
     pub const HIDDEN: Self = Self(2);
-    /// Stands for all user addresses that no mapping holds, where a query merges them. No site has it.
-    pub const UNMAPPED: Self = Self(3);
+    /// Stands for all [junk](super::Profile::is_junk), where a query merges that. No site has it.
+    pub const JUNK: Self = Self(3);
 }
 
 impl Function {
@@ -154,11 +154,6 @@ impl Function {
     /// Whether the code has no name.
     pub fn is_unresolved(&self) -> bool {
         matches!(self.kind, FunctionKind::Range | FunctionKind::Address)
-    }
-
-    /// Whether it is a user address that no mapping holds.
-    pub(crate) fn is_unmapped(&self) -> bool {
-        self.kind == FunctionKind::Address && self.module == ModuleId::UNKNOWN
     }
 
     /// Whether it stands for several functions whose code the linker made one.

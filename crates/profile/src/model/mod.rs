@@ -159,6 +159,12 @@ impl Module {
         matches!(&*self.path, "[unknown]" | "[guest]")
     }
 
+    /// Whether a module is user memory that has neither a file nor code: unmapped, or a heap or a stack.
+    /// Anonymous memory that is executable has the path of its perf map.
+    pub fn has_no_code(path: &str, level: Level) -> bool {
+        level == Level::User && matches!(path, "[unknown]" | "//anon" | "[heap]" | "[stack]")
+    }
+
     /// Whether it holds the code that a JIT compiler generated.
     pub fn is_jit(&self) -> bool {
         self.name.starts_with("[JIT]")
@@ -342,6 +348,12 @@ impl Profile {
     #[inline]
     pub fn host_of(&self, site: SiteId) -> FunctionId {
         self.frames[self[site].frames.start as usize].function
+    }
+
+    /// Whether a function is an address where no code is known to be, as a broken chain of frame pointers gives.
+    pub(crate) fn is_junk(&self, function: &Function) -> bool {
+        let module = &self[function.module];
+        function.kind == FunctionKind::Address && Module::has_no_code(&module.path, module.level)
     }
 
     /// Takes the cache misses for the labels of many functions at once, in place of one by one as they are printed.

@@ -99,8 +99,8 @@ impl Frames {
 
         let mut nodes = IndexedNumbering::new(functions, functions);
         let node_of = |frame: &Frame| Node {
-            function: match query.merges_unmapped && profile[frame.function].is_unmapped() {
-                true => FunctionId::UNMAPPED,
+            function: match query.merges_junk && profile.is_junk(&profile[frame.function]) {
+                true => FunctionId::JUNK,
                 false => frame.function,
             },
             line: frame.line.filter(|_| query.by_line || query.graphs_by_line),

@@ -77,6 +77,11 @@ impl<'a> Projection<'a> {
         let (mut roles, mut shows_stack) = (Vec::new(), Vec::new());
         if !transforms.are_empty() {
             transforms.extend_roles(profile, &mut roles);
+            if query.merges_junk {
+                let as_shown = roles[FunctionId::JUNK.index()];
+                let junk = roles.iter_mut().zip(&profile.functions).filter(|(_, it)| profile.is_junk(it));
+                junk.for_each(|(role, _)| *role = *role | as_shown);
+            }
             let with_site = |above, site| {
                 profile.frames_of(site).iter().fold(above, |all, it| all | roles[it.function.index()])
             };
@@ -249,7 +254,7 @@ impl<'a> Projection<'a> {
 
     #[inline]
     fn is_merged(&self, frame: u32) -> bool {
-        self.query.merges_unmapped && self.frames.shown_function(frame) == FunctionId::UNMAPPED
+        self.query.merges_junk && self.frames.shown_function(frame) == FunctionId::JUNK
     }
 
     fn transform(&self, state: Progress, frame: u32, tree: &mut PrefixTree) -> Progress {

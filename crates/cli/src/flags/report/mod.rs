@@ -32,7 +32,7 @@ pub struct Report {
     /// Explore interactively, which is the default for a table on a terminal
     #[arg(long, conflicts_with_all = ["hierarchy", "branch_stack", "format", "output"])]
     tui: bool,
-    /// Text, or data for programs
+    /// Text (default) or data for scripts
     #[arg(long, value_enum, default_value_t, hide_default_value = true, conflicts_with_all = ["stats", "tasks", "mmaps", "header_only"])]
     pub format: Format,
     /// Only Self, with graphs from callee to caller
@@ -54,16 +54,15 @@ pub struct Report {
     /// What tells rows apart: comm, pid, tid, tgid, dso, symbol, srcline, srcfile, cpu, time, addr, parent, cgroup
     #[arg(short, long, value_name = "KEYS")]
     sort: Option<String>,
-    /// Keys, overhead[_children|_sys|_us], sample, period; +NAME adds one
+    /// Columns: keys, overhead[_children|_sys|_us], sample, period; + adds
     #[arg(short = 'F', long, value_name = "COLUMNS")]
     fields: Option<String>,
-    /// none|graph|fractal|flat|folded, threshold, limit, caller|callee, function|srcline, percent|period|count
+    /// none|graph|fractal|flat|folded, threshold, limit, caller|callee, function|srcline, percent|period|count; -G is -g caller
     #[arg(short = 'g', long, value_name = "STYLE", num_args = 0..=1, default_missing_value = call_graph::BARE, value_parser = call_graph::parse)]
     call_graph: Option<CallGraph>,
     #[arg(long, hide = true, overrides_with = "call_graph")]
     no_call_graph: bool,
-    /// The same as -g caller
-    #[arg(short = 'G', long)]
+    #[arg(short = 'G', long, hide = true)]
     inverted: bool,
     /// Nest the rows, one level for each key
     #[arg(short = 'H', long, overrides_with = "no_hierarchy")]
