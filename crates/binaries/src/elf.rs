@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use gimli::{EndianSlice, RunTimeEndian};
 use liblzma::bufread::XzDecoder;
 use liblzma::stream::Stream;
-use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, SectionFlags, elf};
+use object::{CompressedData, CompressionFormat, Object, ObjectSection, ObjectSegment, SectionFlags, elf};
 
 use crate::miss::Miss;
 use crate::storage::Storage;
@@ -34,6 +34,21 @@ pub(crate) struct Elf<'s> {
 pub(crate) struct Load {
     pub offsets: Range<u64>,
     pub address: u64,
+}
+
+/// `object` can do this too, but libdeflate and libzstd are two to five times as fast.
+fn decompress(stored: CompressedData) -> Option<Vec<u8>> {
+    let limit = size_limit(stored.data);
+    let size = usize::try_from(stored.uncompressed_size).ok().filter(|&size| size as u64 <= limit)?;
+    match stored.format {
+        CompressionFormat::Zlib => {
+            let mut bytes = vec![0; size];
+            libdeflater::Decompressor::new().zlib_decompress(stored.data, &mut bytes).ok()?;
+            Some(bytes)
+        }
+        CompressionFormat::Zstandard => zstd::bulk::decompress(stored.data, size).ok(),
+        _ => None,
+    }
 }
 
 impl<'s> Elf<'s> {
@@ -89,25 +104,26 @@ impl<'s> Elf<'s> {
         if self.file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big }
     }
 
-    /// `object` can decompress too, but libdeflate and libzstd are two to five times as fast.
+    /// Decompresses a section, unless another thread has been asked to.
+    pub fn read_ahead(&self, name: &str) {
+        let compressed = self.find(name).filter(|_| self.is_compressed(name));
+        if compressed.is_some_and(|section| self.storage.unpacked(self.bytes, section.index().0).claim()) {
+            self.section(name);
+        }
+    }
+
     fn contents(&self, section: &object::Section<'s, '_>) -> Option<&'s [u8]> {
         let stored = section.compressed_data().ok()?;
-        let limit = size_limit(stored.data);
-        let size = usize::try_from(stored.uncompressed_size).ok().filter(|&size| size as u64 <= limit)?;
-        let bytes = match stored.format {
-            CompressionFormat::None => return Some(stored.data),
-            CompressionFormat::Zlib => {
-                let mut bytes = vec![0; size];
-                libdeflater::Decompressor::new().zlib_decompress(stored.data, &mut bytes).ok()?;
-                bytes
-            }
-            CompressionFormat::Zstandard => zstd::bulk::decompress(stored.data, size).ok()?,
-            _ => return None,
-        };
-        if stored.data.len() >= WORTH_RELEASING {
-            self.storage.release(self.bytes);
+        if stored.format == CompressionFormat::None {
+            return Some(stored.data);
         }
-        Some(self.storage.keep(bytes))
+        self.storage.unpacked(self.bytes, section.index().0).get(|| {
+            let bytes = decompress(stored);
+            if stored.data.len() >= WORTH_RELEASING {
+                self.storage.release(self.bytes);
+            }
+            bytes
+        })
     }
 
     /// The xz-compressed symbol table that Fedora and others leave in stripped files.

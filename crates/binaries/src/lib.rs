@@ -26,6 +26,7 @@ mod spans;
 mod storage;
 mod survey;
 mod symbols;
+mod unpacked;
 pub mod unwind;
 
 pub use binary::Binary;

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use elsa::sync::{FrozenMap, FrozenVec};
 use memmap2::{Mmap, UncheckedAdvice};
 use rustix::fs::{Mode, OFlags};
 
 use crate::miss::Miss;
+use crate::unpacked::{FileVersion, Unpacked};
 
 /// The device and inode of every file that any storage has opened.
 static OPENED: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
@@ -24,7 +25,8 @@ pub fn was_read(file: &Metadata) -> bool {
 #[derive(Default)]
 pub struct Storage {
     /// By their address.
-    maps: FrozenMap<usize, Box<Mmap>>,
+    maps: FrozenMap<usize, Box<(Mmap, FileVersion)>>,
+    sections: FrozenVec<Arc<Unpacked>>,
     buffers: FrozenVec<Vec<u8>>,
 }
 
@@ -45,16 +47,22 @@ impl Storage {
         // SAFETY: another process can change the file. Every read is bounds-checked and no value is
         // trusted, so that gives wrong names at worst; a file that shrinks raises SIGBUS.
         let map = unsafe { Mmap::map(&file) }?;
-        Ok((self.maps.insert(map.as_ptr().addr(), Box::new(map)), metadata))
+        Ok((&self.maps.insert(map.as_ptr().addr(), Box::new((map, FileVersion::of(&metadata)))).0, metadata))
     }
 
     /// Gives back the pages of the file that was mapped as `bytes`. They return when they are read.
     #[allow(unsafe_code)]
     pub(crate) fn release(&self, bytes: &[u8]) {
-        if let Some(map) = self.maps.get(&bytes.as_ptr().addr()) {
+        if let Some((map, _)) = self.maps.get(&bytes.as_ptr().addr()) {
             // SAFETY: the map is read-only and backed by a file, so a later read finds the same bytes.
             let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
         }
+    }
+
+    /// The place for a compressed section of the file that was mapped as `bytes`.
+    pub(crate) fn unpacked(&self, bytes: &[u8], section: usize) -> &Unpacked {
+        let mapped = self.maps.get(&bytes.as_ptr().addr());
+        self.sections.push_get(mapped.map_or_default(|&(_, file)| Unpacked::of(file, section)))
     }
 
     /// Keeps `bytes` for as long as the storage lives.

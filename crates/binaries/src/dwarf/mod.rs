@@ -80,10 +80,12 @@ pub struct Dwarf<'s> {
 }
 
 fn sections<'s>(elf: &Elf<'s>) -> gimli::Dwarf<Reader<'s>> {
-    let loaded: Vec<_> = NEEDED.par_iter().with_max_len(1).map(|id| elf.reader(id.name())).collect();
-    let empty = Reader::new(&[], elf.endian());
-    let find = |id| NEEDED.iter().position(|needed| *needed == id).map_or(empty, |index| loaded[index]);
-    let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, !>(find(id)));
+    // The thread of another input may be at one section, and this one then takes the others before it waits.
+    NEEDED.par_iter().with_max_len(1).for_each(|id| elf.read_ahead(id.name()));
+    let read = |id: SectionId| {
+        if NEEDED.contains(&id) { elf.reader(id.name()) } else { Reader::new(&[], elf.endian()) }
+    };
+    let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, !>(read(id)));
     dwarf
 }
 
