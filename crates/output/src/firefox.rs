@@ -10,7 +10,8 @@ use perfread_profile::{
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::text::{node_label, printable};
+use crate::pieces::PieceWriter;
+use crate::text::{node_label, printable, push, push_zero_padded};
 
 const VERSION: u32 = 55;
 const MILLISECOND: u64 = 1_000_000;
@@ -28,22 +29,22 @@ fn time(sample: &Sample) -> u64 {
 
 /// A cell of a table.
 trait Json {
-    fn push_to(self, out: &mut Vec<u8>);
+    fn push_to(self, out: &mut String);
 }
 
 impl Json for u64 {
     #[inline]
-    fn push_to(self, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.format_into(&mut NumBuffer::new()).as_bytes());
+    fn push_to(self, out: &mut String) {
+        out.push_str(self.format_into(&mut NumBuffer::new()));
     }
 }
 
 impl Json for Option<u32> {
     #[inline]
-    fn push_to(self, out: &mut Vec<u8>) {
+    fn push_to(self, out: &mut String) {
         match self {
             Some(number) => u64::from(number).push_to(out),
-            None => out.extend_from_slice(b"null"),
+            None => out.push_str("null"),
         }
     }
 }
@@ -51,8 +52,8 @@ impl Json for Option<u32> {
 /// Text that already is JSON.
 impl Json for &str {
     #[inline]
-    fn push_to(self, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.as_bytes());
+    fn push_to(self, out: &mut String) {
+        out.push_str(self);
     }
 }
 
@@ -61,19 +62,18 @@ struct Milliseconds(u64);
 
 impl Json for Milliseconds {
     #[inline]
-    fn push_to(self, out: &mut Vec<u8>) {
+    fn push_to(self, out: &mut String) {
         (self.0 / MILLISECOND).push_to(out);
-        let point = out.len();
-        (self.0 % MILLISECOND + MILLISECOND).push_to(out);
-        out[point] = b'.';
+        out.push('.');
+        push_zero_padded(out, self.0, MILLISECOND.ilog10());
     }
 }
 
 /// The members of a JSON object. Tables have millions of cells, too many for a tree of values.
-struct Object(Vec<u8>);
+struct Object(String);
 
 impl Object {
-    fn key(&mut self, name: &str) -> &mut Vec<u8> {
+    fn key(&mut self, name: &str) -> &mut String {
         [",\"", name, "\":"].into_iter().for_each(|text| text.push_to(&mut self.0));
         &mut self.0
     }
@@ -84,13 +84,13 @@ impl Object {
 
     fn column(&mut self, name: &str, cells: impl Iterator<Item = impl Json>) {
         let out = self.key(name);
-        out.push(b'[');
+        out.push('[');
         for cell in cells {
             cell.push_to(out);
-            out.push(b',');
+            out.push(',');
         }
-        out.pop_if(|last| *last == b',');
-        out.push(b']');
+        out.truncate(out.trim_end_matches(',').len());
+        out.push(']');
     }
 
     /// `constants` are the columns whose cells are all equal.
@@ -99,7 +99,7 @@ impl Object {
         (length as u64).push_to(&mut self.0);
         fill(self);
         constants.iter().for_each(|&(name, cell)| self.column(name, std::iter::repeat_n(cell, length)));
-        self.0.push(b'}');
+        self.0.push('}');
     }
 }
 
@@ -236,10 +236,10 @@ impl Source<'_> {
         out.column("stringArray", labels.chain(&others).map(String::as_str));
     }
 
-    fn thread(&self, track: &Track, process_start: u64) -> Vec<u8> {
+    fn push_thread(&self, text: &mut String, track: &Track, process_start: u64) {
         let Thread { pid, tid, last_comm, process_comm, .. } = &self.profile[track[track.len() - 1].0.thread];
-        let mut out =
-            Object(format!(r#"{{"pid":"{pid}","tid":"{tid}","isMainThread":{}"#, pid == tid).into());
+        push(text, format_args!(r#"{{"pid":"{pid}","tid":"{tid}","isMainThread":{}"#, pid == tid));
+        let mut out = Object(std::mem::take(text));
         for (name, value) in [
             ("name", &*quoted(last_comm)),
             ("processName", &quoted(process_comm)),
@@ -255,7 +255,7 @@ impl Source<'_> {
         out.member("processStartupTime", Milliseconds(process_start));
         out.member("registerTime", Milliseconds(time(&track[0].0)));
         let Stacks { frames, rows, of_samples } = self.stacks(track);
-        let mut rest = Object(Vec::new());
+        let mut rest = Object(String::new());
         let stacks = || {
             out.table("stackTable", rows.len(), &[], |out| {
                 out.column("prefix", rows.iter().map(|&(prefix, _)| prefix));
@@ -266,9 +266,7 @@ impl Source<'_> {
             self.samples(&mut rest, track, &of_samples);
             self.code(&mut rest, &frames.values);
         });
-        out.0.append(&mut rest.0);
-        out.0.push(b'}');
-        out.0
+        *text = out.0 + &rest.0 + "}";
     }
 }
 
@@ -337,11 +335,13 @@ pub fn write(out: &mut dyn Write, view: &View, tree: &CallTree) -> io::Result<()
     let meta = meta(&event.name, interval(tracks.values()), event.counts_time);
     write!(out, r#"{{"meta":{meta},"libs":{},"pages":[],"profilerOverhead":[],"#, libraries(profile))?;
     write!(out, r#""counters":[],"threads":["#)?;
-    let threads: Vec<_> =
-        tracks.par_iter().map(|((pid, _), track)| source.thread(track, process_starts[pid])).collect();
-    for (index, thread) in threads.iter().enumerate() {
-        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-        out.write_all(thread)?;
-    }
+    PieceWriter::default().write(
+        out,
+        &Vec::from_iter(tracks.iter().enumerate()),
+        |text, &(index, ((pid, _), track))| {
+            text.push_str(if index == 0 { "\n" } else { ",\n" });
+            source.push_thread(text, track, process_starts[pid]);
+        },
+    )?;
     writeln!(out, "]}}")
 }
