@@ -29,11 +29,14 @@ const WAIT_AFTER_STOP: Duration = Duration::from_millis(20);
 
 /// Changes only under the lock of standard output.
 static IS_GIVEN_BACK: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
+/// Whether the screen may not be what was last drawn.
+static IS_STALE: AtomicBool = AtomicBool::new(false);
 
 fn take_over() -> io::Result<()> {
     let _output = stdout().lock();
     enable_raw_mode()?;
     IS_GIVEN_BACK.store(false, Ordering::SeqCst);
+    IS_STALE.store(true, Ordering::SeqCst);
     execute!(stdout(), EnterAlternateScreen)
 }
 
@@ -72,7 +75,7 @@ fn yield_to(signal: i32, inherited: &libc::sigaction) -> io::Result<()> {
     stop_action(Some(&caught));
     std::thread::sleep(WAIT_AFTER_STOP);
     take_over()?;
-    // The main thread takes this for a change of size, and draws all anew.
+    // This only wakes the main thread, which can miss it if a key comes at the same moment.
     raise(SIGWINCH)
 }
 
@@ -109,7 +112,7 @@ fn serve(app: &mut App) -> io::Result<()> {
     take_over()?;
     // A whole screen goes out at once, so that it does not flicker.
     let mut terminal = Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(1 << 16, stdout())))?;
-    let (mut has_mouse, mut is_stale) = (None, false);
+    let mut has_mouse = None;
     // The first keys need to know the size of the screen.
     let mut is_first = true;
     loop {
@@ -117,7 +120,7 @@ fn serve(app: &mut App) -> io::Result<()> {
         let is_due = std::mem::take(&mut is_first) || !event::poll(Duration::ZERO)?;
         let mut output = stdout().lock();
         if is_due && !IS_GIVEN_BACK.load(Ordering::SeqCst) {
-            if std::mem::take(&mut is_stale) {
+            if IS_STALE.swap(false, Ordering::SeqCst) {
                 terminal.resize(terminal.size()?.into())?;
                 has_mouse = None;
             }
@@ -138,7 +141,7 @@ fn serve(app: &mut App) -> io::Result<()> {
         match flow {
             Flow::Continue => {}
             Flow::Quit => return Ok(()),
-            Flow::Redraw => is_stale = true,
+            Flow::Redraw => IS_STALE.store(true, Ordering::SeqCst),
             // As the terminal would, it stops the whole job, which may be a script that waits for this process.
             Flow::Suspend => {
                 give_back();
