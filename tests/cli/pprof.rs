@@ -150,14 +150,20 @@ fn opened(bytes: &[u8]) -> Profile {
 }
 
 #[test]
-fn a_file_without_mappings_keeps_its_addresses() {
-    let mut fields = vec![nested(1, numbers(&[(1, 1), (2, 2)])), sample(&[2, 1], 3)];
-    fields.extend([1, 2].map(|id| nested(4, numbers(&[(1, id), (3, 0x4000 + id)]))));
-    fields.extend(["", "calls", "count"].map(|text| nested(6, text)));
-    let profile = opened(&fields.concat());
-    for profile in [profile.save("saved", ""), profile] {
-        assert_eq!(folded(&profile.export("folded", "")), [("[unknown];0x4001;0x4002", 3)]);
-        assert_eq!(profile.table("-s dso").self_by("dso"), [("[unknown]", 3)]);
+fn another_writers_addresses_are_never_taken_for_junk() {
+    // No mapping, one without a name, and one called `//anon`.
+    for name in [None, Some(0), Some(3)] {
+        let mut fields = vec![nested(1, numbers(&[(1, 1), (2, 2)])), sample(&[2, 1], 3)];
+        fields.extend(name.map(|name| nested(3, numbers(&[(1, 1), (3, 0x5000), (5, name)]))));
+        let mapping = name.is_some().into();
+        fields.extend([1, 2].map(|id| nested(4, numbers(&[(1, id), (2, mapping), (3, 0x4000 + id)]))));
+        fields.extend(["", "calls", "count", "//anon"].map(|text| nested(6, text)));
+        let profile = opened(&fields.concat());
+        let saved = profile.save("saved", "");
+        for (profile, flags, count) in [(&profile, "", 3), (&saved, "", 3), (&profile, "-i saved", 6)] {
+            let stacks = folded(&profile.export("folded", flags));
+            assert_eq!(stacks.containing(";0x4001;0x4002").weights(), [count], "{name:?} {flags}");
+        }
     }
 }
 
@@ -167,7 +173,7 @@ fn another_writers_file_opens_from_a_file_or_a_pipe() {
     let expected = [
         ("server;main;init.0;ns::step", 3_000_000),
         ("server;main;0x103", 2_000_000),
-        ("server;[unknown]", 1_000_000),
+        ("server;0", 1_000_000),
     ];
     assert_eq!(folded(&profile.export("folded", "")), expected);
     assert_eq!(folded(&profile.save("saved", "").export("folded", "")), expected);

@@ -122,6 +122,9 @@ impl Session<'_> {
             });
         }
 
+        // Whether junk is merged depends on all inputs, so each keeps its addresses.
+        let (of_parts, needs) =
+            (Query { merges_junk: false, ..query.clone() }, Needs { ignores_junk: false, ..needs });
         let Needs { depth, inlines, call_lines, lines, addresses, threads, .. } = needs;
         let (mut sum, mut first) = (None, Some(first));
         let (mut faults, mut outcome, mut has_samples, mut is_sum) =
@@ -131,7 +134,12 @@ impl Session<'_> {
             let indexes = start..self.inputs.len().min(start + at_once);
             let opened: Vec<_> = indexes.clone().map(|index| (index, first.take())).collect();
             let load = |(index, input): (usize, Option<Input>)| {
-                self.part(index, input.map_or_else(|| Input::open(&self.inputs[index]), Ok)?, &query, needs)
+                self.part(
+                    index,
+                    input.map_or_else(|| Input::open(&self.inputs[index]), Ok)?,
+                    &of_parts,
+                    needs,
+                )
             };
             for (index, part) in indexes.zip(opened.into_par_iter().map(load).collect::<Vec<_>>()) {
                 let part = part?;

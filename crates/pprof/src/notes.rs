@@ -24,6 +24,8 @@ pub struct Notes {
     /// Whether it adds up several runs, whose builds are yet to be paired.
     pub is_sum: bool,
     pub by_symbol: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_foreign: bool,
     /// Samples, chunks and records.
     pub lost: [u64; 3],
     pub events: Vec<EventNote>,

@@ -269,6 +269,7 @@ pub fn write(out: &mut dyn Write, view: &View, is_sum: bool, by_symbol: bool) ->
     let notes = Notes {
         is_sum,
         by_symbol,
+        is_foreign: profile.is_foreign,
         lost,
         events: event_notes(view),
         modules: builder.module_notes(),

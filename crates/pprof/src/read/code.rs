@@ -77,14 +77,9 @@ pub(super) fn read<'a>(
         matches(&drops) && !matches(&keeps)
     };
 
-    // In a file that lists no mappings at all, an address outside them is no junk.
-    let unlisted = mappings
-        .is_empty()
-        .then(|| reader.add_module(Module { path: "[no mappings]".into(), ..Module::unknown() }, Vec::new()));
     let mut sites = HashMap::default();
     for location in &tables.locations {
-        let home = unlisted.filter(|_| location.lines.is_empty()).unwrap_or(ModuleId::UNKNOWN);
-        let (module, bias) = mappings.get(&location.mapping).copied().unwrap_or((home, 0));
+        let (module, bias) = mappings.get(&location.mapping).copied().unwrap_or((ModuleId::UNKNOWN, 0));
         let address = location.address.wrapping_sub(bias);
         let frames = reader.frames(location, module, address)?;
         let kept = frames.iter().take_while(|frame| !is_dropped(&reader.profile[frame.function])).count();
@@ -132,23 +127,18 @@ impl<'a> Reader<'a> {
             let level = note.and_then(|note| LEVELS.get(note.level).copied()).unwrap_or(usual_level);
             let path = if path.is_empty() { &*unknown.path } else { path };
             let id = *ids.entry((path, build_id, level)).or_insert_with(|| {
-                let module = Module {
+                self.profile.modules.push(Module {
                     name: note.map_or(if end.is_empty() { path } else { end }, |note| &note.name).into(),
                     path: path.into(),
                     build_id: (!build_id.is_empty()).then(|| build_id.into()),
                     level,
-                };
-                self.add_module(module, fitting)
+                });
+                self.notes.push(fitting);
+                ModuleId(self.notes.len() as u32 - 1)
             });
             mappings.insert(mapping.id, (id, mapping.start.wrapping_sub(mapping.offset)));
         }
         Ok(mappings)
-    }
-
-    fn add_module(&mut self, module: Module, notes: Vec<&'a ModuleNote>) -> ModuleId {
-        self.profile.modules.push(module);
-        self.notes.push(notes);
-        ModuleId(self.notes.len() as u32 - 1)
     }
 
     fn line(&mut self, path: &'a str, number: i64) -> Option<Line> {

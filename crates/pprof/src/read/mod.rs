@@ -135,6 +135,7 @@ pub fn read(reader: impl Read) -> Result<Saved, Error> {
     (profile.stacks, profile.threads) = (stacks.into_stacks(), threads.all.values);
     let [samples, chunks, records] = notes.as_ref().map_or([0; 3], |notes| notes.lost);
     profile.lost = Lost { samples, chunks, records };
+    profile.is_foreign = notes.as_ref().is_none_or(|notes| notes.is_foreign);
     let (is_sum, by_function) = notes.map_or((false, false), |notes| (notes.is_sum, !notes.by_symbol));
     Ok(Saved { profile, is_sum, by_function })
 }

@@ -80,6 +80,8 @@ pub struct Profile {
     pub cgroups: Vec<String>,
     /// What the kernel could not deliver.
     pub lost: Lost,
+    /// Whether any of it is from another tool, whose mappings need not tell code from junk.
+    pub is_foreign: bool,
 }
 
 /// What the kernel dropped.
@@ -353,7 +355,9 @@ impl Profile {
     /// Whether a function is an address where no code is known to be, as a broken chain of frame pointers gives.
     pub(crate) fn is_junk(&self, function: &Function) -> bool {
         let module = &self[function.module];
-        function.kind == FunctionKind::Address && Module::has_no_code(&module.path, module.level)
+        !self.is_foreign
+            && function.kind == FunctionKind::Address
+            && Module::has_no_code(&module.path, module.level)
     }
 
     /// Takes the cache misses for the labels of many functions at once, in place of one by one as they are printed.

@@ -140,6 +140,7 @@ impl Sum {
                     sample.weight;
             }
         }
+        self.profile.is_foreign |= profile.is_foreign;
         let lost = &mut self.profile.lost;
         lost.samples = lost.samples.saturating_add(profile.lost.samples);
         lost.chunks = lost.chunks.saturating_add(profile.lost.chunks);
