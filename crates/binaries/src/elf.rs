@@ -106,9 +106,11 @@ impl<'s> Elf<'s> {
 
     /// Decompresses a section, unless another thread has been asked to.
     pub fn read_ahead(&self, name: &str) {
-        let compressed = self.find(name).filter(|_| self.is_compressed(name));
-        if compressed.is_some_and(|section| self.storage.unpacked(self.bytes, section.index().0).claim()) {
-            self.section(name);
+        if self.is_compressed(name)
+            && let Some(section) = self.find(name)
+            && self.storage.unpacked(self.bytes, section.index().0).claim()
+        {
+            self.contents(&section);
         }
     }
 

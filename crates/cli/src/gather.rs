@@ -103,8 +103,10 @@ impl Session<'_> {
     pub fn gather(&self, query: Query, plan: Plan) -> Result<Gathered> {
         let first = plan.first.map_or_else(|| Input::open(&self.inputs[0]), Ok)?;
         let is_plain = first.recording().is_some() && self.inputs.len() == 1;
-        let needs =
-            self.needs(&query, Needs { declarations: plan.needs.declarations || !is_plain, ..plan.needs });
+        let declarations = plan.needs.declarations || !is_plain;
+        // Whether a sum merges junk depends on all its inputs, so each of those keeps its addresses.
+        let ignores_junk = plan.needs.ignores_junk || (query.merges_junk && is_plain);
+        let needs = self.needs(&query, Needs { declarations, ignores_junk, ..plan.needs });
         if is_plain {
             let Part { profile, query, faults, outcome, extent, has_samples, .. } =
                 self.part(0, first, &query, needs)?;
@@ -122,9 +124,6 @@ impl Session<'_> {
             });
         }
 
-        // Whether junk is merged depends on all inputs, so each keeps its addresses.
-        let (of_parts, needs) =
-            (Query { merges_junk: false, ..query.clone() }, Needs { ignores_junk: false, ..needs });
         let Needs { depth, inlines, call_lines, lines, addresses, threads, .. } = needs;
         let (mut sum, mut first) = (None, Some(first));
         let (mut faults, mut outcome, mut has_samples, mut is_sum) =
@@ -134,12 +133,7 @@ impl Session<'_> {
             let indexes = start..self.inputs.len().min(start + at_once);
             let opened: Vec<_> = indexes.clone().map(|index| (index, first.take())).collect();
             let load = |(index, input): (usize, Option<Input>)| {
-                self.part(
-                    index,
-                    input.map_or_else(|| Input::open(&self.inputs[index]), Ok)?,
-                    &of_parts,
-                    needs,
-                )
+                self.part(index, input.map_or_else(|| Input::open(&self.inputs[index]), Ok)?, &query, needs)
             };
             for (index, part) in indexes.zip(opened.into_par_iter().map(load).collect::<Vec<_>>()) {
                 let part = part?;

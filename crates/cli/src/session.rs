@@ -100,7 +100,7 @@ impl<'a> Session<'a> {
             inlines: (needs.inlines || query.by_line) && !self.flags.no_inline,
             lines: needs.lines || query.needs_lines(),
             addresses: needs.addresses || query.keys.contains(&Key::Address),
-            ignores_junk: (needs.ignores_junk || query.merges_junk) && !query.needs_stacks(),
+            ignores_junk: needs.ignores_junk && !query.needs_stacks(),
             threads: needs.threads || query.needs_threads(),
             cpu: needs.cpu || query.keys.contains(&Key::Cpu),
             cgroup: needs.cgroup || query.keys.contains(&Key::Cgroup),

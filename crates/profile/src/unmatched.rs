@@ -30,6 +30,9 @@ impl Query {
         for site in profile.stacks.iter().map(|node| node.site).chain(targets).take_while(|_| !are_all) {
             profile.frames_of(site).iter().for_each(|frame| is_present[frame.function.index()] = true);
         }
+        let has_junk =
+            || profile.functions.iter().zip(&is_present).any(|(it, is)| *is && profile.is_junk(it));
+        is_present[FunctionId::JUNK.index()] = self.merges_junk && has_junk();
         is_present
     }
 
@@ -81,10 +84,7 @@ impl Query {
             );
         }
 
-        let mut is_present = self.present_functions(profile);
-        let has_junk =
-            || profile.functions.iter().zip(&is_present).any(|(it, is)| *is && profile.is_junk(it));
-        is_present[FunctionId::JUNK.index()] = self.merges_junk && has_junk();
+        let is_present = self.present_functions(profile);
         let present =
             || profile.functions.iter().zip(&is_present).filter_map(|(function, is)| is.then_some(function));
         let code = || present().filter(|function| function.kind != FunctionKind::Marker);
