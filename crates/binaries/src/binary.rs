@@ -282,6 +282,19 @@ impl<'s> Binary<'s> {
         self.dwarf.get_or_init(read).as_ref()
     }
 
+    /// Reads now what the names of inlined code will need, and other threads could only wait for.
+    pub fn read_ahead(&self) {
+        if let Some(dwarf) = self.dwarf() {
+            self.symbol_table();
+            dwarf.locate_units();
+        }
+    }
+
+    /// Whether no DWARF describes any of `addresses`. Where there is DWARF, only [`Self::read_ahead`] finds out.
+    pub fn lacks_dwarf_for(&self, addresses: &Range<u64>) -> bool {
+        !self.has_dwarf() || matches!(self.dwarf.get(), Some(Some(dwarf)) if dwarf.leaves_out(addresses))
+    }
+
     /// The unit and opening line of the function at each of `starts`, if that costs much less than [`Self::dwarf`].
     pub fn opening_lines(&self, starts: &[u64]) -> Vec<Option<(usize, Position<'s>)>> {
         let is_costly = |elf: &&Elf| self.dwarf.get().is_none() && elf.is_compressed(".debug_info");

@@ -28,7 +28,7 @@ impl Machine<'_> {
         let modules = std::mem::take(&mut *self.chores.0.lock().unwrap_or_else(PoisonError::into_inner));
         modules.into_par_iter().with_max_len(1).for_each(|module| match module.kind {
             Kind::Kernel => _ = self.kernel(),
-            _ if needs.examined().inlines => _ = self.binary(&module).and_then(Binary::dwarf),
+            _ if needs.examined().inlines => _ = self.binary(&module).map(Binary::read_ahead),
             _ => {}
         });
     }

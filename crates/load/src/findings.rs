@@ -134,7 +134,8 @@ impl Findings {
             findings.statistics.malformed += tally.malformed;
             findings.walked += tally.walked;
             for (&(cut, module), count) in &tally.cuts {
-                *findings.cuts.entry((cut, namer.module_ids[&module])).or_default() += count;
+                let module = namer.module_ids[module as usize].expect("every site has been named");
+                *findings.cuts.entry((cut, module)).or_default() += count;
             }
         }
         findings

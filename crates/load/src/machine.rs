@@ -101,6 +101,12 @@ impl<'s> Machine<'s> {
         self.modules.read().unwrap_or_else(PoisonError::into_inner)[index as usize].clone()
     }
 
+    /// For each module, whether it is [`Kind::Nameless`].
+    pub fn are_nameless(&self) -> Vec<bool> {
+        let modules = self.modules.read().unwrap_or_else(PoisonError::into_inner);
+        modules.iter().map(|module| module.kind == Kind::Nameless).collect()
+    }
+
     fn wanted_kernel(&self) -> &WantedKernel {
         self.mapped_kernel.get().unwrap_or(&self.kernel_in_header)
     }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use perfread_profile::{Function, FunctionKind, Level, Namesake, Sibling, Traits};
+use perfread_profile::{Function, FunctionKind, Level, Namesake, OtherNames, Sibling, Traits};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -86,12 +86,12 @@ impl FunctionNote {
     pub fn of(function: &Function) -> Self {
         let Traits { source_name, unit, address, namesake, sibling, .. } = function.traits().clone();
         Self {
-            plain_label: function.plain_label.clone(),
-            aliases: function.aliases.clone(),
+            plain_label: function.shorter_label().unwrap_or_default().into(),
+            aliases: function.aliases().into(),
             declaration: None,
             source_name,
             unit: unit.filter(|_| {
-                namesake.is_some() || function.declaration.is_none() || !function.plain_label.is_empty()
+                namesake.is_some() || function.declaration.is_none() || function.shorter_label().is_some()
             }),
             address,
             namesake: namesake.map(|it| [it.position, it.count, it.size]),
@@ -115,8 +115,8 @@ impl FunctionNote {
             label: label.into(),
             name: name.into(),
             is_sml,
-            plain_label,
-            aliases,
+            other_names: OtherNames { plain_label: plain_label.into(), aliases, ..OtherNames::default() }
+                .unless_empty(),
             traits: Some(Box::new(Traits {
                 source_name,
                 unit,

@@ -161,9 +161,9 @@ impl<'p> Builder<'p> {
             note.declaration = elsewhere.map(|line| (profile[line.file].path.clone(), line.number));
             let known = functions.entry(function.module).or_default();
             if note != FunctionNote::default()
-                && (elsewhere.is_some() || !known.contains_key(&function.label))
+                && (elsewhere.is_some() || !known.contains_key(&*function.label))
             {
-                known.insert(function.label.clone(), note);
+                known.insert(function.label.to_string(), note);
             }
         }
         let note = |(id, _): (ModuleId, u64)| ModuleNote {

@@ -4,6 +4,7 @@
 
 #![warn(missing_docs)]
 
+mod filled;
 mod hex;
 mod listing;
 mod model;

@@ -102,7 +102,7 @@ impl Query {
                 );
             list(all.map(|((function, weight), _)| (describe(function), weight)))
         };
-        let functions = || format!("the functions {}", sampled(&|function| function.label.clone()));
+        let functions = || format!("the functions {}", sampled(&|function| function.label.to_string()));
         let modules =
             || format!("the binaries {}", sampled(&|function| profile[function.module].name.clone()));
         for name in &rows.modules {

@@ -17,6 +17,7 @@ mod scopes;
 mod split;
 mod unit;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -61,6 +62,12 @@ impl<T: Copy + Ord> RangeIndex<T> {
     fn get(&self, address: u64) -> Option<T> {
         let (range, value) = self.0[..self.0.partition_point(|(range, _)| range.begin <= address)].last()?;
         (address < range.end).then_some(*value)
+    }
+
+    /// Whether [`Self::get`] finds nothing for any of `addresses`.
+    fn leaves_out(&self, addresses: &Range<u64>) -> bool {
+        let last = self.0[..self.0.partition_point(|(range, _)| range.begin < addresses.end)].last();
+        last.is_none_or(|(range, _)| range.end <= addresses.start)
     }
 }
 
@@ -123,6 +130,16 @@ impl<'s> Dwarf<'s> {
                 rest.flat_map_iter(|index| self.units.ranges(index).into_iter().map(move |it| (it, index)));
             RangeIndex::new(ranges.collect())
         })
+    }
+
+    /// Finds the code of every unit, which [`Self::leaves_out`] does not wait for.
+    pub(crate) fn locate_units(&self) {
+        self.unlisted();
+    }
+
+    /// Whether it is known to say nothing about `addresses`.
+    pub(crate) fn leaves_out(&self, addresses: &Range<u64>) -> bool {
+        self.listed.leaves_out(addresses) && self.unlisted.get().is_some_and(|it| it.leaves_out(addresses))
     }
 
     fn unit_index_at(&self, address: u64) -> Option<usize> {

@@ -156,8 +156,8 @@ pub fn load(
         scope.spawn(|_| concatenate(parts, &site_ids, &mut joined));
         namer.name_pending(tracker);
     });
-    let Profile { stacks, samples, branches, runs, .. } = joined;
-    namer.profile = Profile { stacks, samples, branches, runs, ..namer.profile };
+    let Profile { stacks, stack_borders, samples, branches, runs, .. } = joined;
+    namer.profile = Profile { stacks, stack_borders, samples, branches, runs, ..namer.profile };
 
     if namer.has_folded_code() {
         let mut stacks = std::mem::take(&mut namer.profile.stacks);
@@ -178,13 +178,14 @@ pub fn load(
 
 /// Equal stacks of different workers stay apart, since looking for them costs more than reading both.
 fn concatenate(parts: Vec<Part>, site_ids: &[Vec<SiteId>], profile: &mut Profile) {
-    let Profile { stacks, samples, branches, runs, .. } = profile;
+    let Profile { stacks, stack_borders, samples, branches, runs, .. } = profile;
     let mut columns = [samples, branches, runs];
     stacks.reserve_exact(parts.iter().map(|(nodes, _)| nodes.len()).sum());
     for (index, column) in columns.iter_mut().enumerate() {
         column.reserve_exact(parts.iter().map(|(_, totals)| totals[index].len()).sum());
     }
     for ((nodes, totals), site_ids) in parts.into_iter().zip(site_ids) {
+        stack_borders.push(stacks.len());
         let start = stacks.len() as u32;
         let moved = |stack: StackId| if stack == StackId::EMPTY { stack } else { StackId(start + stack.0) };
         let node = |it: PrefixNode| StackNode {

@@ -23,7 +23,7 @@ struct Decoded {
 }
 
 pub(super) fn is_name_of(raw: &str, function: &Function) -> bool {
-    function.spellings().any(|spelling| spelling == raw) || Name::parse(raw).identity() == function.name
+    function.spellings().any(|spelling| spelling == raw) || Name::parse(raw).identity() == *function.name
 }
 
 fn is_piece_of(symbol: &Symbol, function: &Function) -> bool {
@@ -38,7 +38,7 @@ fn extent(binary: &Binary, address: u64) -> Option<Range<u64>> {
 fn sml_blocks(binary: &Binary, function: &Function, profile: &Profile) -> Vec<u64> {
     let declared =
         function.declaration.map(|line| Position { path: &profile[line.file].path, line: line.number });
-    let is_it = |other: &SmlFunction| other.name == function.name && other.position == declared;
+    let is_it = |other: &SmlFunction| other.name == &*function.name && other.position == declared;
     let blocks = |code: Range<u64>| {
         let next = move |&at: &u64| Some(extent(binary, at)?.end).filter(|&end| at < end && end < code.end);
         std::iter::successors(Some(code.start), next)
@@ -177,7 +177,7 @@ impl<'s> Lister<'s> {
 
         let (mut details, mut pieces) = (costs.into_iter().zip(lines).zip(taken), Vec::new());
         for (&start, piece) in &decoded {
-            let symbol = self.address_label(binary, start).unwrap_or_else(|| function.label.clone());
+            let symbol = self.address_label(binary, start).unwrap_or_else(|| function.label.to_string());
             let mut instructions = Vec::with_capacity(piece.instructions.len());
             for (instruction, ((cost, line), mut taken)) in piece.instructions.iter().zip(details.by_ref()) {
                 let address = instruction.addresses.start;

@@ -5,11 +5,7 @@ mod folding;
 mod module;
 mod sources;
 
-use std::hash::BuildHasher;
-
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
-use hashbrown::HashTable;
 use perfread_binaries::{BuildId, Position};
 use perfread_profile::names::distinguishing_ends;
 use perfread_profile::{
@@ -27,18 +23,18 @@ use sources::Symbols;
 use crate::machine::{Kind, Machine};
 use crate::options::Options;
 use crate::track::Tracker;
-use crate::walk::{MARKERS, SiteKey, Sites};
+use crate::walk::{MARKERS, SiteKey, SiteKeys, Sites};
 
 pub(crate) struct Namer<'m, 's> {
     pub machine: &'m Machine<'s>,
     pub options: Options<'m>,
     pub profile: Profile,
     /// By site. Those beyond the profile's sites are yet to be named.
-    keys: Vec<SiteKey>,
-    ids: HashTable<SiteId>,
+    keys: SiteKeys,
     /// By the profile's module.
     pub modules: Vec<ModuleNamer<'s>>,
-    pub module_ids: HashMap<u32, ModuleId>,
+    /// By the machine's index.
+    pub module_ids: Vec<Option<ModuleId>>,
     file_ids: HashMap<&'s str, FileId>,
     /// The sites whose symbol holds several functions, with its start.
     folded: HashMap<SiteId, u64>,
@@ -51,20 +47,15 @@ pub(crate) struct Namer<'m, 's> {
 /// A module, with its namer and its sites that have no name yet.
 type Work<'w, 's> = (ModuleId, (&'w mut ModuleNamer<'s>, &'w mut Vec<(SiteKey, SiteId)>));
 
-fn hash(key: SiteKey) -> u64 {
-    FixedState::default().hash_one(key)
-}
-
 impl<'m, 's> Namer<'m, 's> {
     pub fn new(machine: &'m Machine<'s>, options: Options<'m>) -> Self {
         Self {
             machine,
             options,
             profile: Profile::with_markers(),
-            keys: vec![SiteKey::default(); MARKERS],
-            ids: HashTable::new(),
+            keys: SiteKeys::default(),
             modules: Vec::new(),
-            module_ids: HashMap::default(),
+            module_ids: Vec::new(),
             file_ids: HashMap::default(),
             folded: HashMap::default(),
             is_folded: Vec::new(),
@@ -72,26 +63,16 @@ impl<'m, 's> Namer<'m, 's> {
         }
     }
 
-    fn find(&self, key: SiteKey) -> Option<SiteId> {
-        self.ids.find(hash(key), |id| self.keys[id.index()] == key).copied()
-    }
-
     /// The id of a site. If it is new, it waits for [`Self::name_pending`].
     #[inline]
     pub fn number(&mut self, key: SiteKey) -> SiteId {
-        let keys = &mut self.keys;
-        let entry = self.ids.entry(hash(key), |id| keys[id.index()] == key, |id| hash(keys[id.index()]));
-        *entry
-            .or_insert_with(|| {
-                keys.push(key);
-                SiteId(keys.len() as u32 - 1)
-            })
-            .get()
+        SiteId(self.keys.number(key))
     }
 
     /// Numbers the sites of all workers, and tells for each worker what its own are called here.
     ///
-    /// They are numbered in the order of the batches that met them, whichever worker had those.
+    /// They are numbered in the order of the batches that met them, whichever worker had those. An address
+    /// without a name gets a site for each worker that met it: there can be very many, and few are met twice.
     pub fn number_all(&mut self, workers: &[&Sites]) -> Vec<Vec<SiteId>> {
         let mut runs = Vec::new();
         for (worker, sites) in workers.iter().enumerate() {
@@ -101,18 +82,25 @@ impl<'m, 's> Namer<'m, 's> {
             }
         }
         runs.sort_unstable_by_key(|&(job, ..)| job);
-        let most = runs.iter().map(|(.., keys)| keys.len()).sum();
-        self.ids.reserve(most, |id| hash(self.keys[id.index()]));
-        self.keys.reserve(most);
+        let is_nameless = self.machine.are_nameless();
+        let all = runs.iter().flat_map(|(.., keys)| *keys);
+        self.keys.reserve(all.filter(|key| !is_nameless[key.module as usize]).count());
+        let mut number = |&key: &SiteKey| match is_nameless[key.module as usize] {
+            true => SiteId(self.keys.push(key)),
+            false => self.number(key),
+        };
         let mut ids = vec![Vec::from(Cut::ALL.map(Cut::site)); workers.len()];
         for (_, worker, keys) in runs {
-            ids[worker].extend(keys.iter().map(|&key| self.number(key)));
+            ids[worker].extend(keys.iter().map(&mut number));
         }
         ids
     }
 
     fn module_id(&mut self, index: u32) -> ModuleId {
-        *self.module_ids.entry(index).or_insert_with(|| {
+        if self.module_ids.len() <= index as usize {
+            self.module_ids.resize(index as usize + 1, None);
+        }
+        *self.module_ids[index as usize].get_or_insert_with(|| {
             self.modules.push(ModuleNamer::new(self.machine.module(index), self.options.naming));
             ModuleId(self.modules.len() as u32 - 1)
         })
@@ -125,7 +113,9 @@ impl<'m, 's> Namer<'m, 's> {
         let mut pending: Vec<Vec<(SiteKey, SiteId)>> = Vec::new();
         for index in first..self.keys.len() {
             let module = self.module_id(self.keys[index].module);
-            pending.resize_with(self.modules.len(), Vec::new);
+            if pending.len() <= module.index() {
+                pending.resize_with(self.modules.len(), Vec::new);
+            }
             pending[module.index()].push((self.keys[index], SiteId(index as u32)));
         }
         self.describe_recording(tracker);
@@ -141,7 +131,10 @@ impl<'m, 's> Namer<'m, 's> {
             work.partition(|(_, (namer, _))| namer.module.kind == Kind::Nameless);
         named.sort_by_key(|(_, (_, sites))| std::cmp::Reverse(sites.len()));
         let sort = |sites: &mut [(SiteKey, SiteId)]| {
-            sites.sort_unstable_by_key(|(key, _)| (key.offset, key.variant()))
+            sites.par_sort_unstable_by_key(|(key, _)| key.offset);
+            sites
+                .chunk_by_mut(|a, b| a.0.offset == b.0.offset)
+                .for_each(|same| same.sort_unstable_by_key(|(key, _)| key.variant()));
         };
         let look_up = |(module, (namer, sites)): &mut Work<'_, 's>| {
             sort(sites);
@@ -210,7 +203,7 @@ impl<'m, 's> Namer<'m, 's> {
         let mut offsets = Vec::with_capacity(sites.len());
         self.profile.frames.reserve(sites.len());
         for &(key, id) in sites {
-            let twin = (first > MARKERS).then(|| self.find(key.twin())).flatten();
+            let twin = (first > MARKERS).then(|| self.keys.find(key.twin())).flatten().map(SiteId);
             let profile = &mut self.profile;
             let known = twin.filter(|twin| twin.index() < first).map(|twin| profile.host_of(twin));
             offsets.extend((known.is_none() && offsets.last() != Some(&key.offset)).then_some(key.offset));
@@ -222,7 +215,7 @@ impl<'m, 's> Namer<'m, 's> {
                 Site { module, address: offset, offset, symbol_offset: 0, frames, is_detached };
         }
         let unnamed = |offset| Function { module, ..Function::unnamed(FunctionKind::Address, offset, "") };
-        self.profile.functions.extend(offsets.into_iter().map(unnamed));
+        self.profile.functions.par_extend(offsets.into_par_iter().with_min_len(1024).map(unnamed));
     }
 
     fn take_names(&mut self, module: ModuleId, sites: &[(SiteKey, SiteId)]) {

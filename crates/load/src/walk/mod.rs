@@ -2,6 +2,7 @@
 
 mod cache;
 mod rules;
+mod site_keys;
 mod sites;
 mod spans;
 mod stand_ins;
@@ -13,6 +14,7 @@ use perfread_recording::{ByteOrder, CpuMode, Event, Sample, Words};
 
 use cache::{Address, Cache, Region};
 use rules::Rules;
+pub(crate) use site_keys::SiteKeys;
 pub(crate) use sites::{MARKERS, SiteKey, Sites};
 use unwind::{Lanes, Start, Unwinder, link_register_is_live};
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use perfread_binaries::Binary;
 use perfread_profile::{Cut, Level};
 
 use super::cache::Address;
+use super::site_keys::SiteKeys;
 use super::spans::Spans;
 use super::stand_ins::StandIns;
 use crate::machine::{Machine, Module};
@@ -76,12 +76,11 @@ impl SiteKey {
 
 pub(crate) struct Sites<'m, 's> {
     pub machine: &'m Machine<'s>,
-    ids: HashMap<SiteKey, u32>,
     stand_ins: StandIns,
     /// The sites that stand in for whole functions.
     of_functions: Spans<u32>,
     ignores_junk: bool,
-    pub keys: Vec<SiteKey>,
+    pub keys: SiteKeys,
     /// The number of each batch that met new sites, and the first of those.
     pub firsts_of_jobs: Vec<(u32, u32)>,
     pub job: u32,
@@ -91,12 +90,10 @@ pub(crate) struct Sites<'m, 's> {
 
 impl<'m, 's> Sites<'m, 's> {
     pub fn new(machine: &'m Machine<'s>, needs: Needs) -> Self {
-        let (ids, firsts_of_jobs, modules) = Default::default();
-        let (stand_ins, keys) = (StandIns::new(needs), vec![SiteKey::default(); MARKERS]);
+        let (keys, firsts_of_jobs, modules) = Default::default();
         Self {
             machine,
-            ids,
-            stand_ins,
+            stand_ins: StandIns::new(needs),
             of_functions: Spans::default(),
             ignores_junk: needs.ignores_junk,
             keys,
@@ -125,7 +122,7 @@ impl<'m, 's> Sites<'m, 's> {
 
     #[inline(never)]
     fn new_stand_in(&mut self, key: SiteKey) -> u32 {
-        if let Some(&own) = self.ids.get(&key) {
+        if let Some(own) = self.keys.find(key) {
             return own;
         }
         let module = self.meet(key.module).0.clone();
@@ -157,14 +154,12 @@ impl<'m, 's> Sites<'m, 's> {
 
     #[inline]
     fn number(&mut self, key: SiteKey) -> u32 {
-        *self.ids.entry(key).or_insert_with(|| {
-            let site = self.keys.len() as u32;
-            if self.firsts_of_jobs.last().is_none_or(|&(job, _)| job != self.job) {
-                self.firsts_of_jobs.push((self.job, site));
-            }
-            self.keys.push(key);
-            site
-        })
+        let fresh = self.keys.len() as u32;
+        let site = self.keys.number(key);
+        if site == fresh && self.firsts_of_jobs.last().is_none_or(|&(job, _)| job != self.job) {
+            self.firsts_of_jobs.push((self.job, site));
+        }
+        site
     }
 
     /// The binary of a place, and the place's address in it.

@@ -21,15 +21,17 @@ impl StandIns {
     }
 
     pub fn can_have<'s>(&self, machine: &Machine<'s>, module: &Module<'s>) -> bool {
-        let Needs { addresses, lines, places_of, inlines, depth, .. } = self.needs;
-        let only_names = !(addresses || lines);
-        // With DWARF, inlined functions and the callees of folded code depend on the instruction.
-        let ignores_dwarf = only_names && !inlines && depth <= 1;
-        match module.kind {
-            _ if !only_names && places_of.is_none() => false,
-            Kind::Jit(_) | Kind::Kernel => true,
-            _ => machine.binary(module).is_some_and(|binary| ignores_dwarf || !binary.has_dwarf()),
-        }
+        let Needs { addresses, lines, places_of, .. } = self.needs;
+        (!(addresses || lines) || places_of.is_some())
+            && (matches!(module.kind, Kind::Jit(_) | Kind::Kernel) || machine.binary(module).is_some())
+    }
+
+    /// With DWARF, inlined functions and the callees of folded code depend on the instruction.
+    ///
+    /// Many binaries have it for only a few of their libraries.
+    fn ignores_dwarf(&self, binary: &Binary, addresses: &Range<u64>) -> bool {
+        let Needs { addresses: needs_addresses, lines, inlines, depth, .. } = self.needs;
+        (!(needs_addresses || lines || inlines) && depth <= 1) || binary.lacks_dwarf_for(addresses)
     }
 
     /// Offsets around `offset` for which one site will do.
@@ -53,11 +55,15 @@ impl StandIns {
             _ => {
                 let binary = machine.binary(module)?;
                 let address = binary.address_of(offset)?;
+                if !self.ignores_dwarf(binary, &(address..address.saturating_add(1))) {
+                    return None;
+                }
                 // A large table takes many milliseconds to sort.
                 if binary.is_reading_symbols() {
                     machine.do_chores(self.needs);
                 }
-                let same = binary.same_name_around(address)?;
+                let same =
+                    binary.same_name_around(address).filter(|same| self.ignores_dwarf(binary, same))?;
                 let is_asked_for = self.needs.places_of.is_some_and(|name| {
                     let known = self.may_answer.entry((module.index, same.start));
                     *known.or_insert_with(|| may_answer(module, binary, address, name))

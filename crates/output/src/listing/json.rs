@@ -19,7 +19,7 @@ fn with_cost(mut object: Value, Cost { own, total }: Cost) -> Value {
 
 fn region(profile: &Profile, Region { source, lines }: &Region) -> Value {
     let line = |line: &ListedLine| {
-        let inlined = line.inlined.map(|function| &profile[function].label);
+        let inlined = line.inlined.map(|function| &*profile[function].label);
         with_cost(json!({"line": line.number, "text": line.text, "inlined": inlined}), line.cost)
     };
     let state = match source.state {
@@ -61,7 +61,7 @@ fn listing(profile: &Profile, listing: &Listing) -> Value {
         Subject::File(file) => json!({"file": profile[file].path}),
         Subject::Function(function) => {
             let module = &profile[profile[function].module];
-            json!({"symbol": profile[function].label, "dso": module.name, "build_id": module.build_id})
+            json!({"symbol": *profile[function].label, "dso": module.name, "build_id": module.build_id})
         }
     };
     let mut object = with_cost(subject, listing.cost);

@@ -116,9 +116,14 @@ pub fn cell_text<'p>(view: &View<'p>, cell: Cell<'p>, needs_module: bool, layout
 
 /// The cell of a row in the column of `key`, with perf's marks.
 pub(crate) fn push_key(out: &mut String, view: &View, layout: &Layout, key: Key, row: &Row) {
-    let Some(at) = view.query.position_of(key) else { return };
-    let (cell, profile) = (view.cell(key, row.values[at]), view.profile);
-    let text = cell_text(view, cell, row.needs_module, layout);
+    if let Some(at) = view.query.position_of(key) {
+        push_content(out, view, layout, key, Content::of_key(row, key, at));
+    }
+}
+
+fn push_content(out: &mut String, view: &View, layout: &Layout, key: Key, content: Content) {
+    let (cell, profile) = (view.cell(key, content.value), view.profile);
+    let text = cell_text(view, cell, content.needs_module, layout);
     match cell {
         Cell::Function { id, .. } => out.extend([level_mark(profile[profile[id].module].level), " "]),
         Cell::Thread { .. } | Cell::Process { .. } => {
@@ -134,45 +139,53 @@ pub(crate) fn push_key(out: &mut String, view: &View, layout: &Layout, key: Key,
         }
         _ => out.push_str(&printable(&text)),
     }
-    if key == Key::Symbol && row.is_inlined {
+    if content.is_inlined {
         out.push_str(" (inlined)");
     }
 }
 
-/// All that the text of a row's cell depends on, in a column of the key at position `at`.
-#[inline]
-fn contents(row: &Row, key: Key, at: usize) -> (u64, u8) {
-    (
-        row.values[at],
-        if key.is_of_functions() { u8::from(row.needs_module) << 1 | u8::from(row.is_inlined) } else { 0 },
-    )
+/// All that the text of a cell depends on, beside its column.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Content {
+    value: u64,
+    needs_module: bool,
+    is_inlined: bool,
+}
+
+impl Content {
+    /// `at` is the position of `key` in the query.
+    #[inline]
+    fn of_key(row: &Row, key: Key, at: usize) -> Self {
+        let needs_module = row.needs_module && key.is_of_functions();
+        Self { value: row.values[at], needs_module, is_inlined: row.is_inlined && key == Key::Symbol }
+    }
 }
 
 /// The width of the widest cell of `rows` in the column of `key`.
 fn widest_cell(view: &View, layout: &Layout, key: Key, rows: &[Row]) -> usize {
     let Some(at) = view.query.position_of(key) else { return 0 };
-    // Most values are small numbers. One row for each is enough, and in their order the names lie side by side.
-    let (mut of_value, mut others) = (vec![None::<(&Row, u8)>; view.profile.functions.len()], Vec::new());
-    for row in rows {
-        let (value, marks) = contents(row, key, at);
-        let first = of_value.get_mut(value as usize).map(|first| first.get_or_insert((row, marks)).1);
-        others.extend((first != Some(marks)).then_some(row));
+    // Most values are small numbers. Once for each is enough, and in their order the names lie side by side.
+    let (mut is_met, mut others) = (vec![false; view.profile.functions.len()], Vec::new());
+    let plain = |value| Content { value, ..Content::default() };
+    for content in rows.iter().map(|row| Content::of_key(row, key, at)) {
+        match is_met.get_mut(content.value as usize).filter(|_| content == plain(content.value)) {
+            Some(is_met) => *is_met = true,
+            None => others.push(content),
+        }
     }
-    others.extend(of_value.into_iter().flatten().map(|(row, _)| row));
-    let width = |text: &mut String, row: &Row| {
+    let met = is_met.par_iter().enumerate().with_min_len(2048).filter(|(_, is_met)| **is_met);
+    let all = met.map(|(value, _)| plain(value as u64)).chain(others.into_par_iter().with_min_len(2048));
+    let width = |text: &mut String, content| {
         text.clear();
-        push_key(text, view, layout, key, row);
-        text.chars().count()
+        push_content(text, view, layout, key, content);
+        if text.is_ascii() { text.len() } else { text.chars().count() }
     };
-    others.into_par_iter().with_min_len(2048).map_init(String::new, width).max().unwrap_or(0)
+    all.map_init(String::new, width).max().unwrap_or(0)
 }
 
 /// For each column, what the last row had there and where its text is. A long table repeats most cells.
 #[derive(Default)]
 pub(super) struct Above(Vec<Option<(Content, Range<usize>)>>);
-
-/// Equal for cells of a column that read alike.
-type Content = (u64, u8);
 
 /// The columns of one table, fitted to its rows.
 pub(super) struct Grid<'a> {
@@ -181,11 +194,12 @@ pub(super) struct Grid<'a> {
     section: &'a Section,
     /// Each with its width, and whether longer cells are cut to it.
     columns: Vec<(Column, usize, bool)>,
+    /// For each column of a key, its position in the query.
+    positions: Vec<Option<usize>>,
 }
 
 impl<'a> Grid<'a> {
     pub fn new(view: &'a View, layout: &'a Layout, columns: &[Column], section: &'a Section) -> Self {
-        let mut grid = Self { view, layout, section, columns: Vec::new() };
         let fit = |(index, &column): (usize, &Column)| match (column, layout.widths.get(index)) {
             (Column::Key(_), Some(&width @ 1..)) => (column, width, true),
             (Column::Key(key), _) => {
@@ -195,8 +209,8 @@ impl<'a> Grid<'a> {
                 (column, width.copied().filter(|&width| width > 0).unwrap_or(column.least_width()), false)
             }
         };
-        grid.columns = columns.par_iter().enumerate().map(fit).collect();
-        grid
+        let positions = columns.iter().map(|column| view.query.position_of(column.key()?)).collect();
+        Self { view, layout, section, columns: columns.par_iter().enumerate().map(fit).collect(), positions }
     }
 
     fn separator(&self) -> &str {
@@ -248,8 +262,12 @@ impl<'a> Grid<'a> {
         above.0.resize(self.columns.len(), None);
         for (index, (&(column, ..), above)) in self.columns.iter().zip(&mut above.0).enumerate() {
             let contents = match column {
-                Column::Key(key) => self.view.query.position_of(key).map(|at| contents(row, key, at)),
-                _ => self.section.others.is_empty().then(|| (column.amount(row), 0)),
+                Column::Key(key) => self.positions[index].map(|at| Content::of_key(row, key, at)),
+                _ => self
+                    .section
+                    .others
+                    .is_empty()
+                    .then(|| Content { value: column.amount(row), ..Content::default() }),
             };
             if let Some((_, text)) = above.as_ref().filter(|(known, _)| Some(*known) == contents) {
                 out.extend_from_within(text.clone());

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use perfread_demangle::Name;
 use perfread_profile::names::distinguishing_ends;
 use perfread_profile::{
-    Cut, FileId, Function, FunctionId, FunctionKind, Level, Line, Module, ModuleId, Numbering, PrefixTree,
-    Profile, Site, SiteFrame, SiteId, SourceFile, Traits,
+    Cut, FileId, Function, FunctionId, FunctionKind, Level, Line, Module, ModuleId, Numbering, OtherNames,
+    PrefixTree, Profile, Site, SiteFrame, SiteId, SourceFile, Traits,
 };
 use regex::Regex;
 
@@ -227,9 +227,10 @@ fn foreign_function(label: &str, linkage_name: &str, path: &str) -> Function {
         Some(_) => Function {
             label: name.label().into(),
             name: name.identity().into(),
-            aliases: vec![label, raw.clone()],
+            other_names: OtherNames { aliases: vec![label, raw.clone()], ..OtherNames::default() }
+                .unless_empty(),
             ..function
         },
-        None => Function { label, name: raw.clone(), ..function },
+        None => Function { label: label.into(), name: (*raw).into(), ..function },
     }
 }

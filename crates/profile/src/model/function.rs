@@ -2,6 +2,7 @@
 
 use perfread_demangle::Language;
 use regex::Regex;
+use smol_str::{SmolStr, format_smolstr};
 
 use super::{FunctionId, Line, ModuleId};
 use crate::hex::hex_digits;
@@ -32,19 +33,33 @@ pub struct Function {
     /// Whether it is from MLton's tables. Its label has its location, and inlined it keeps its Self.
     pub is_sml: bool,
     /// Text for people, unique within the module. Never a key.
-    pub label: String,
-    /// The label without what was added to make it unique; empty if nothing was.
-    pub plain_label: String,
-    /// What reports with other functions may call it. Only found where a filter may be such a label.
-    pub other_labels: Box<[String]>,
+    pub label: SmolStr,
     /// The linkage name without the suffixes that add up; empty for code without a name.
-    pub name: String,
-    /// Other spellings: the symbols of its pieces, and the functions folded with it.
-    pub aliases: Vec<String>,
+    pub name: Box<str>,
+    /// Few have any, and junk in stacks can make a function of every other frame.
+    pub other_names: Option<Box<OtherNames>>,
     /// Where it is defined, if that was read.
     pub declaration: Option<Line>,
     /// What finds it again in another profile. Read along with all declarations.
     pub traits: Option<Box<Traits>>,
+}
+
+/// What a function is called beside its label and its linkage name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OtherNames {
+    /// The label without what was added to make it unique; empty if nothing was.
+    pub plain_label: SmolStr,
+    /// What reports with other functions may call it. Only found where a filter may be such a label.
+    pub labels: Box<[String]>,
+    /// The symbols of its pieces, and the functions folded with it.
+    pub aliases: Vec<String>,
+}
+
+impl OtherNames {
+    /// The value for [`Function::other_names`].
+    pub fn unless_empty(self) -> Option<Box<Self>> {
+        (self != Self::default()).then(|| Box::new(self))
+    }
 }
 
 /// What tells a function from those of the same name that its profile may not have met.
@@ -113,24 +128,55 @@ impl Function {
     /// Code without a name: the range or the address at `offset` in the module called `module_name`.
     pub fn unnamed(kind: FunctionKind, offset: u64, module_name: &str) -> Self {
         let label = match (kind, offset) {
-            (FunctionKind::Range, _) => format!("{module_name}+{offset:#x}"),
-            (_, 0) => "0".repeat(16),
-            _ => String::from_utf8([&b"0x"[..], &hex_digits(offset)].concat()).unwrap_or_default(),
+            (FunctionKind::Range, _) => format_smolstr!("{module_name}+{offset:#x}"),
+            (_, 0) => SmolStr::new_static("0000000000000000"),
+            _ => {
+                let mut text = *b"0x0000000000000000";
+                text[2..].copy_from_slice(&hex_digits(offset));
+                SmolStr::new_inline(str::from_utf8(&text).unwrap_or_default())
+            }
         };
         Self { kind, label, ..Self::default() }
     }
 
     /// The label without what was added to make it unique.
     pub fn plain_label(&self) -> &str {
-        if self.plain_label.is_empty() { &self.label } else { &self.plain_label }
+        self.shorter_label().unwrap_or(&self.label)
+    }
+
+    /// The same, if anything was added.
+    pub fn shorter_label(&self) -> Option<&str> {
+        Some(&*self.other_names.as_ref()?.plain_label).filter(|plain| !plain.is_empty())
+    }
+
+    /// Gives it a label to which nothing was added.
+    pub(crate) fn set_plain_label(&mut self, label: SmolStr) {
+        self.label = label;
+        if let Some(other) = &mut self.other_names {
+            other.plain_label = SmolStr::default();
+        }
+    }
+
+    /// See [`OtherNames::aliases`].
+    pub fn aliases(&self) -> &[String] {
+        self.other_names.as_ref().map_or_default(|other| &other.aliases[..])
+    }
+
+    pub(crate) fn other_labels(&self) -> &[String] {
+        self.other_names.as_ref().map_or_default(|other| &other.labels[..])
+    }
+
+    pub(crate) fn other_names_mut(&mut self) -> &mut OtherNames {
+        self.other_names.get_or_insert_default()
     }
 
     /// Lets it answer to its labels as they read beside a namesake from another binary.
     pub fn add_labels_with_module(&mut self, module_name: &str) {
-        let labels =
-            [&self.label, self.plain_label()].into_iter().chain(self.other_labels.iter().map(String::as_str));
+        let labels = [&self.label, self.plain_label()]
+            .into_iter()
+            .chain(self.other_labels().iter().map(String::as_str));
         let added = labels.map(|label| format!("{label} [{module_name}]"));
-        self.other_labels = self.other_labels.iter().cloned().chain(added).collect();
+        self.other_names_mut().labels = self.other_labels().iter().cloned().chain(added).collect();
     }
 
     /// Whether `name` is one of its spellings, or a part of its plain label.
@@ -165,7 +211,7 @@ impl Function {
     pub fn spellings(&self) -> impl Iterator<Item = &str> {
         [&self.label, self.plain_label(), &self.name]
             .into_iter()
-            .chain(self.aliases.iter().chain(&self.other_labels).map(String::as_str))
+            .chain(self.aliases().iter().chain(self.other_labels()).map(String::as_str))
     }
 
     /// Whether `pattern` matches the label. Other spellings count only in full, since hashes and paths match by chance.

@@ -6,9 +6,12 @@ mod weight;
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
-pub use function::{Function, FunctionKind, Namesake, Sibling, Traits};
+use rayon::prelude::*;
+
+pub use function::{Function, FunctionKind, Namesake, OtherNames, Sibling, Traits};
 pub use weight::Weight;
 
+use crate::filled::filled;
 use crate::names::distinguishing_ends;
 
 macro_rules! ids {
@@ -70,6 +73,8 @@ pub struct Profile {
     pub files: Vec<SourceFile>,
     /// A prefix tree: callers come before their callees. One stack may be in it more than once.
     pub stacks: Vec<StackNode>,
+    /// Some positions in `stacks`, in order, such that no later stack has an earlier caller.
+    pub stack_borders: Vec<usize>,
     /// Samples, with equal ones added up, in no particular order.
     pub samples: Vec<Sample>,
     /// Taken branches, each as a sample whose stack is the branch instruction.
@@ -373,11 +378,20 @@ impl Profile {
     }
 
     /// A value for every stack, each from its caller's value and its own site.
-    pub fn fold_stacks<T: Copy>(&self, empty: T, mut extend: impl FnMut(T, SiteId) -> T) -> Vec<T> {
-        let mut values = Vec::with_capacity(self.stacks.len());
-        for node in &self.stacks {
-            values.push(extend(values.get(node.caller.index()).copied().unwrap_or(empty), node.site));
-        }
+    pub fn fold_stacks<T: Copy + Send + Sync>(
+        &self,
+        empty: T,
+        extend: impl Fn(T, SiteId) -> T + Sync,
+    ) -> Vec<T> {
+        let mut values = filled(empty, self.stacks.len());
+        let (mut rest, starts) = (&mut values[..], self.stack_borders.iter().rev().chain(&[0]));
+        let parts: Vec<_> = starts.filter_map(|&start| Some((start, rest.split_off_mut(start..)?))).collect();
+        parts.into_par_iter().with_max_len(1).for_each(|(start, values)| {
+            for (index, node) in self.stacks[start..][..values.len()].iter().enumerate() {
+                let above = values.get(node.caller.index().wrapping_sub(start)).copied().unwrap_or(empty);
+                values[index] = extend(above, node.site);
+            }
+        });
         values
     }
 }

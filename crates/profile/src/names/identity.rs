@@ -6,9 +6,10 @@ use std::hash::Hash;
 use foldhash::{HashMap, HashSet};
 use perfread_demangle::{Language, Name};
 use smallvec::SmallVec;
+use smol_str::{SmolStr, format_smolstr};
 
 use super::sighting::{Naming, Origin, Place, Rank, Shape, Sighting, Source};
-use crate::model::Function;
+use crate::model::{Function, OtherNames};
 
 /// A function of the set.
 #[derive(Clone, Debug)]
@@ -80,9 +81,9 @@ pub struct FunctionSet<'s> {
     by_key: HashMap<Cow<'s, str>, SmallVec<u32, 1>>,
     /// DWARF's name for a function finds its out-of-line copy, whatever the symbol is called.
     by_declaration: HashMap<Declared<'s>, u32>,
-    pub(super) families: HashMap<String, SmallVec<u32, 1>>,
+    pub(super) families: HashMap<SmolStr, SmallVec<u32, 1>>,
     /// The families of more than one function, or of an anonymous one, that gained a member.
-    pub(super) unsettled: Vec<String>,
+    pub(super) unsettled: Vec<SmolStr>,
     /// Functions before this one have their final label.
     pub(super) labelled: usize,
 }
@@ -141,10 +142,10 @@ impl<'s> FunctionSet<'s> {
                 unit_has_bare_name: sighting.unit_has_bare_name,
             });
         }
-        if raw != known.function.name
-            && !known.function.aliases.iter().rev().take(8).any(|alias| alias == raw)
+        if raw != &*known.function.name
+            && !known.function.aliases().iter().rev().take(8).any(|alias| alias == raw)
         {
-            known.function.aliases.push(raw.into());
+            known.function.other_names_mut().aliases.push(raw.into());
         }
         index as usize
     }
@@ -174,7 +175,7 @@ impl<'s> FunctionSet<'s> {
 
     /// Their locations tell SML functions from C functions of the same name.
     pub(super) fn join_sml_family(&mut self, name: &str) {
-        self.join_family(&format!("{name}\t"), true);
+        self.join_family(format_smolstr!("{name}\t"), true);
     }
 
     fn find(&self, sighting: &Sighting<'s>) -> Option<u32> {
@@ -212,25 +213,29 @@ impl<'s> FunctionSet<'s> {
     }
 
     /// Notes the family of the function that is added next.
-    pub(super) fn join_family(&mut self, name: &str, is_anonymous: bool) {
-        let family = self.families.entry(name.to_owned()).or_default();
+    pub(super) fn join_family(&mut self, name: SmolStr, is_anonymous: bool) {
+        let family = self.families.entry(name.clone()).or_default();
         family.push(self.known.len() as u32);
         if family.len() > 1 || is_anonymous {
-            self.unsettled.push(name.to_owned());
+            self.unsettled.push(name);
         }
     }
 
     fn create(&mut self, sighting: &mut Sighting<'s>) -> u32 {
         let index = self.known.len() as u32;
         self.by_key.entry(sighting.key.clone()).or_default().push(index);
-        self.join_family(sighting.family(), sighting.shape.is_anonymous);
+        self.join_family(sighting.family().clone(), sighting.shape.is_anonymous);
         let is_plain_key = sighting.folded.is_empty() && !self.naming.by_symbol;
         self.known.push(Known {
             function: Function {
                 language: sighting.shape.language,
                 label: std::mem::take(&mut sighting.label),
-                name: if is_plain_key { sighting.key.to_string() } else { sighting.raw.into() },
-                aliases: sighting.folded_aliases(self.naming),
+                name: if is_plain_key { (*sighting.key).into() } else { sighting.raw.into() },
+                other_names: OtherNames {
+                    aliases: sighting.folded_aliases(self.naming),
+                    ..OtherNames::default()
+                }
+                .unless_empty(),
                 ..Function::default()
             },
             source: sighting.source,

@@ -38,7 +38,7 @@ impl FunctionSet<'_> {
         for (index, label) in labels {
             let function = &mut self.known[index as usize].function;
             if label != function.label {
-                function.plain_label = std::mem::replace(&mut function.label, label);
+                function.other_names_mut().plain_label = std::mem::replace(&mut function.label, label.into());
             }
         }
         if self.naming.other_labels && !(self.naming.raw && self.naming.by_symbol) {
@@ -47,7 +47,7 @@ impl FunctionSet<'_> {
                 families.filter(|family| family[family.len() - 1] as usize >= self.labelled).collect();
             let labels: Vec<_> = grown.par_iter().flat_map_iter(|family| self.other_labels(family)).collect();
             for (index, labels) in labels {
-                self.known[index as usize].function.other_labels = labels;
+                self.known[index as usize].function.other_names_mut().labels = labels;
             }
         }
         self.labelled = self.known.len();
@@ -71,9 +71,10 @@ impl FunctionSet<'_> {
             }
         }
         // A label that is shown means the function that shows it.
-        let shown: foldhash::HashSet<_> = family.iter().map(|&index| &function(index).label).collect();
-        let others =
-            |labels: Vec<String>| labels.into_iter().skip(1).filter(|label| !shown.contains(label)).collect();
+        let shown: foldhash::HashSet<_> = family.iter().map(|&index| &*function(index).label).collect();
+        let others = |labels: Vec<String>| {
+            labels.into_iter().skip(1).filter(|label| !shown.contains(&**label)).collect()
+        };
         family.iter().copied().zip(labels.into_iter().map(others)).collect()
     }
 
@@ -102,7 +103,7 @@ impl FunctionSet<'_> {
                 (index as usize) < self.labelled
                     || (self.naming.streaming && index == first.0 && !known(index).is_anonymous)
             })
-            .map(|&index| known(index).function.label.clone())
+            .map(|&index| known(index).function.label.to_string())
             .collect();
         labels.sort_by_key(|&(index, _)| (known(index).rank, index));
         let mut copies: foldhash::HashMap<String, u32> = foldhash::HashMap::default();

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::identity::{FunctionSet, Known};
 use super::sighting::{Naming, Origin, Place, Rank, Source};
-use crate::model::{Function, FunctionKind, Profile};
+use crate::model::{Function, FunctionKind, OtherNames, Profile};
 
 /// Makes labels unique within each module. The result does not depend on the order of the functions.
 pub(crate) fn relabel(profile: &mut Profile, naming: Naming) {
@@ -15,9 +15,12 @@ pub(crate) fn relabel(profile: &mut Profile, naming: Naming) {
     }
     let labels: Vec<_> =
         members.into_par_iter().flat_map_iter(|members| label(profile, members, naming)).collect();
-    for (index, Function { label, plain_label, other_labels, .. }) in labels {
+    for (index, Function { label, other_names, .. }) in labels {
         let function = &mut profile.functions[index];
-        (function.label, function.plain_label, function.other_labels) = (label, plain_label, other_labels);
+        let aliases = function.other_names.take().map_or_default(|old| old.aliases);
+        function.label = label;
+        function.other_names =
+            OtherNames { aliases, ..other_names.map_or_default(|new| *new) }.unless_empty();
     }
 }
 
@@ -41,7 +44,7 @@ fn label(profile: &Profile, mut members: Vec<usize>, naming: Naming) -> Vec<(usi
             set.join_sml_family(label);
         } else {
             let unstamped = name.unstamped_label().filter(|_| !keeps_label);
-            set.join_family(unstamped.as_deref().unwrap_or(label), is_anonymous);
+            set.join_family(unstamped.as_deref().unwrap_or(label).into(), is_anonymous);
         }
         set.known.push(Known {
             function: Function {

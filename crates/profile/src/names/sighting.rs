@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use perfread_demangle::{Language, Name, SuffixClass, fold_generics, jit_function};
+use smol_str::SmolStr;
 
 /// A label lists this many of the functions that were folded into one.
 const FOLDED_NAMES_SHOWN: usize = 6;
@@ -90,9 +91,9 @@ pub struct Sighting<'s> {
     pub rank: Rank,
     pub(super) folded: Vec<&'s str>,
     pub(super) key: Cow<'s, str>,
-    pub(super) label: String,
+    pub(super) label: SmolStr,
     /// What names that would be confused have in common, if that is not the label.
-    family: Option<String>,
+    family: Option<SmolStr>,
     pub(super) shape: Shape<'s>,
 }
 
@@ -167,15 +168,15 @@ impl<'s> Sighting<'s> {
             rank: Rank::default(),
             folded,
             key,
-            label,
-            family,
+            label: label.into(),
+            family: family.map(SmolStr::from),
             shape,
         }
     }
 
     /// Sightings that share this may be one function, or need telling apart. Either takes DWARF.
-    pub fn family(&self) -> &str {
-        self.family.as_deref().unwrap_or(&self.label)
+    pub fn family(&self) -> &SmolStr {
+        self.family.as_ref().unwrap_or(&self.label)
     }
 
     /// Whether the label shows a location even if nothing collides with it.

@@ -152,9 +152,9 @@ fn mark_ambiguous(function: &mut Function) {
     let plain = (Name::parse(&function.name).unstamped_label())
         .or_else(|| Some(Numbered::parse(function.plain_label())?.text))
         .unwrap_or_else(|| function.plain_label().into());
-    function.label = format!("{plain} [ambiguous]");
-    function.aliases.push(plain);
-    (function.plain_label, function.declaration) = (String::new(), None);
+    function.set_plain_label(format!("{plain} [ambiguous]").into());
+    function.other_names_mut().aliases.push(plain);
+    function.declaration = None;
     function.traits = Some(crate::model::Traits { is_ambiguous: true, ..Default::default() }.into());
 }
 
@@ -169,7 +169,8 @@ fn merge_modules(profile: &mut Profile, families: &[Vec<ModuleId>]) {
         let (build, family) = (&profile.modules[function.module.index()], family_of[function.module.index()]);
         let shares_module = function.is_unresolved() && families[family.index()].len() > 1;
         if shares_module && !taken.insert((family, function.label.clone())) {
-            function.label += &format!(" [{:.8}]", build.build_id.as_deref().unwrap_or("other"));
+            let id = build.build_id.as_deref().unwrap_or("other");
+            function.label = format!("{} [{id:.8}]", function.label).into();
         }
         function.module = family;
     }

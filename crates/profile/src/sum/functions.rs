@@ -22,20 +22,15 @@ fn spelled(function: &Function, naming: Naming) -> Function {
         return function;
     }
     if naming.raw && function.language.is_some() && !function.is_folded() {
-        function.label = function.name.clone();
-        function.plain_label.clear();
+        function.set_plain_label((*function.name).into());
     }
     if naming.short && function.language != Some(Language::Ocaml) {
         let short = fold_generics(function.plain_label()).into_owned();
         if short != function.plain_label() || function.language == Some(Language::Rust) {
-            function.aliases.push(std::mem::replace(&mut function.name, short.clone()));
-            let traits = Traits { address: function.traits().address, ..Traits::default() };
-            function = Function {
-                label: short,
-                plain_label: String::new(),
-                traits: Some(traits.into()),
-                ..function
-            };
+            let name = std::mem::replace(&mut function.name, (*short).into());
+            function.other_names_mut().aliases.push(name.into());
+            function.traits = Some(Traits { address: function.traits().address, ..Traits::default() }.into());
+            function.set_plain_label(short.into());
         }
     }
     function
@@ -47,7 +42,7 @@ fn key_of(function: &Function, naming: Naming) -> FunctionKey {
         // The label of unnamed code ends in its offset.
         _ if function.is_unresolved() => ("", function.label.rsplit('+').next().unwrap_or_default().into()),
         _ if naming.by_symbol => {
-            (&*function.name, traits.address.map_or(function.label.clone(), |at| at.to_string()))
+            (&*function.name, traits.address.map_or(function.label.to_string(), |at| at.to_string()))
         }
         // Each crate gives its copy of a legacy Rust instance another hash.
         (Some(instance), Some(unhashed)) if declaration.is_some() => (unhashed, instance.clone()),
@@ -60,10 +55,10 @@ fn key_of(function: &Function, naming: Naming) -> FunctionKey {
                 (&*function.name, traits.unit.clone().unwrap_or_default())
             }
             // Only C++ parameters are in the name too.
-            None if function.label.ends_with(')') || function.plain_label.is_empty() => {
+            None if function.label.ends_with(')') || function.shorter_label().is_none() => {
                 (&*function.name, String::new())
             }
-            None => (&*function.name, function.label.clone()),
+            None => (&*function.name, function.label.to_string()),
         },
     };
     // Folded code has the name of just one of its functions.
@@ -104,9 +99,14 @@ impl Function {
             // Not every saved profile has this.
             traits.sibling = traits.sibling.or(other.sibling);
         }
-        self.aliases
-            .extend(other.aliases.into_iter().chain([other.name]).filter(|alias| *alias != self.name));
-        self.aliases.sort_unstable();
-        self.aliases.dedup();
+        let aliases = other.other_names.map_or_default(|names| names.aliases);
+        let mut new =
+            aliases.into_iter().chain([other.name.into()]).filter(|alias| **alias != *self.name).peekable();
+        if new.peek().is_some() || self.other_names.is_some() {
+            let aliases = &mut self.other_names.get_or_insert_default().aliases;
+            aliases.extend(new);
+            aliases.sort_unstable();
+            aliases.dedup();
+        }
     }
 }

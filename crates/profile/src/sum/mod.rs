@@ -159,12 +159,14 @@ impl Sum {
         // Unlike the order of stacks, that of sites does not depend on how the input was loaded.
         let site = |(is_kept, site)| if is_kept { self.site(input, SiteId(site)).0 } else { 0 };
         let sites: Vec<_> = is_kept.into_iter().zip(0..).map(site).collect();
-        if depth == usize::MAX {
-            return profile.fold_stacks(PrefixTree::ROOT, |caller, site| {
-                self.stacks.child(caller, sites[site.index()])
-            });
-        }
         let (mut stacks, mut path) = (vec![PrefixTree::ROOT; profile.stacks.len()], Vec::new());
+        if depth == usize::MAX {
+            for (index, node) in profile.stacks.iter().enumerate() {
+                let caller = stacks.get(node.caller.index()).copied().unwrap_or(PrefixTree::ROOT);
+                stacks[index] = self.stacks.child(caller, sites[node.site.index()]);
+            }
+            return stacks;
+        }
         for stack in sampled().filter(|&stack| stack != StackId::EMPTY) {
             path.extend(profile.sites_of(stack).take(depth));
             let extend = |caller, site: SiteId| self.stacks.child(caller, sites[site.index()]);

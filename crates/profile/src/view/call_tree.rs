@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::frames::Frames;
 use super::keys::KeyValues;
 use super::piece::{Piece, Room};
+use crate::filled::filled;
 use crate::model::{Sample, Weight};
 use crate::prefix_tree::PrefixTree;
 
@@ -69,13 +70,12 @@ impl CallTree {
         frames: &Frames,
         keeps_samples: bool,
     ) -> Self {
-        fn blank<T: Clone + Default + Send>(count: usize) -> Vec<T> {
-            rayon::iter::repeat_n(T::default(), count).with_min_len(1 << 14).collect()
-        }
         let pieces = || groups.iter().flat_map(|(_, pieces)| pieces);
         let node_count = groups.len() + pieces().map(Piece::node_count).sum::<usize>();
         let leaf_count = pieces().map(|piece| piece.leaf_count).sum();
-        let (nodes, leaves, running) = (blank(node_count + 1), blank(leaf_count), blank(leaf_count + 1));
+        let nodes = filled(TreeNode::default(), node_count + 1);
+        let (leaves, running) =
+            (filled(Leaf::default(), leaf_count), filled(Weight::default(), leaf_count + 1));
         let (samples, pieces) = Default::default();
         let mut tree = Self { event, counted, groups: Vec::new(), samples, nodes, leaves, running, pieces };
         tree.nodes[node_count] =

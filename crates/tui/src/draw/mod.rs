@@ -124,8 +124,8 @@ impl App<'_> {
         };
         let declaration =
             function.declaration.map(|line| format!("{}:{}", profile[line.file].path, line.number));
-        let raw = Some(function.name.clone()).filter(|name| !name.is_empty() && *name != function.label);
-        [Some(function.label.clone()), raw, Some(profile[function.module].path.clone()), declaration]
+        let raw = Some(function.name.to_string()).filter(|name| !name.is_empty() && *name != function.label);
+        [Some(function.label.to_string()), raw, Some(profile[function.module].path.clone()), declaration]
             .into_iter()
             .flatten()
             .collect()

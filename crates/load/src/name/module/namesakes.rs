@@ -68,7 +68,7 @@ fn follows_code(binary: &Binary, start: u64) -> bool {
 impl<'s> ModuleNamer<'s> {
     /// Whether each symbol has namesakes. Unless `all_count`, those are left out that need no declarations.
     fn unsettled(&self, new: &[NewSymbol<'s>], all_count: bool) -> Vec<bool> {
-        let mut families: HashMap<&str, SmallVec<&Sighting, 1>> = HashMap::default();
+        let mut families: HashMap<_, SmallVec<&Sighting, 1>> = HashMap::default();
         new.iter().for_each(|it| families.entry(it.sighting.family()).or_default().push(&it.sighting));
         families.retain(|_, family| family.len() > 1 && (all_count || !self.functions.is_settled(family)));
         new.iter().map(|it| families.contains_key(it.sighting.family())).collect()

@@ -30,6 +30,20 @@ impl FrameKeys {
     pub(super) fn value(&self, tree: &CallTree, row: Place, column: usize) -> u64 {
         self.values[row.frame_key as usize][column] | tree.groups[row.group as usize].values[column]
     }
+
+    /// The same for all keys.
+    #[inline]
+    pub(super) fn values_of(&self, tree: &CallTree, row: Place) -> KeyValues {
+        let mut values = self.values[row.frame_key as usize].clone();
+        values.iter_mut().zip(&tree.groups[row.group as usize].values).for_each(|(value, its)| *value |= its);
+        values
+    }
+
+    /// Brings a row's values into the cache.
+    #[inline]
+    pub(super) fn load(&self, row: Place) -> u64 {
+        self.values[row.frame_key as usize].last().copied().unwrap_or(0)
+    }
 }
 
 impl View<'_> {

@@ -39,8 +39,9 @@ impl View<'_> {
             false => Threshold::percent_of(total, graphs.threshold),
         };
         let least = threshold.least(Weight::default());
-        let heavy: Vec<_> =
+        let mut heavy: Vec<_> =
             rows.iter().filter(|row| row.total.period >= least).map(|row| row.place).collect();
+        heavy.sort_unstable();
         let graph = |(&row, occurrences): (&Place, Occurrences)| {
             let own = LeafSet::new(tree, &occurrences.leaves);
             (row, self.explore_row(tree, row, &own, &occurrences.nodes, graphs.order).graph(threshold, false))

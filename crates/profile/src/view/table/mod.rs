@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 pub(super) use frame_keys::FrameKeys;
+use sweep::Tally;
 
 use super::View;
 use super::call_tree::CallTree;
@@ -16,6 +17,9 @@ use super::graph::Graph;
 use super::keys::{Cell, Key, KeyValues};
 use crate::model::{FunctionId, Weight};
 use crate::query::Order;
+
+/// The cache misses of this many rows are taken at once.
+const BURST: usize = 32;
 
 /// What a row stands for in its tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -113,12 +117,15 @@ impl View<'_> {
                     .map_or_else(Vec::new, |it| self.row_graphs(tree, &tallies, total, options.children, it))
             },
         );
-        let row = |&index: &u32| {
+        let row = |(position, &index): (usize, &u32)| {
+            if position % BURST == 0 {
+                let coming = order[position..].iter().take(BURST).map(|&index| &tallies[index as usize]);
+                let load = |it: &Tally| keys.load(it.place) ^ it.own.period ^ it.kernel_period;
+                std::hint::black_box(coming.map(load).max());
+            }
             let tally = &tallies[index as usize];
             Row {
-                values: (0..self.query.keys.len())
-                    .map(|column| keys.value(tree, tally.place, column))
-                    .collect(),
+                values: keys.values_of(tree, tally.place),
                 own: tally.own,
                 total: tally.total,
                 kernel_period: tally.kernel_period,
@@ -127,7 +134,7 @@ impl View<'_> {
                 ..Row::default()
             }
         };
-        let mut rows: Vec<_> = order.par_iter().with_min_len(1024).map(row).collect();
+        let mut rows: Vec<_> = order.par_iter().enumerate().with_min_len(1024).map(row).collect();
         // The rows that have graphs are the heaviest, and so the first.
         let mut graphs: HashMap<_, _> = graphs.into_iter().collect();
         for row in rows.iter_mut().take(graphs.len()) {

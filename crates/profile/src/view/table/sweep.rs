@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{FrameKeys, Place, TableOptions};
+use crate::filled::filled;
 use crate::model::Weight;
 use crate::view::View;
 use crate::view::call_tree::CallTree;
@@ -67,19 +68,8 @@ impl View<'_> {
         };
         let swept: Vec<_> = tree.pieces().map_init(closed, sweep).collect();
 
-        let mut all: Vec<Tally> = Vec::with_capacity(swept.iter().map(|(tallies, _)| tallies.len()).sum());
-        let mut latest = vec![u32::MAX; keys.values.len()];
-        for tally in swept.iter().flat_map(|(tallies, _)| tallies) {
-            let latest = &mut latest[tally.place.frame_key as usize];
-            match all.get_mut(*latest as usize).filter(|known| known.place == tally.place) {
-                Some(known) => known.merge(tally),
-                None => {
-                    *latest = all.len() as u32;
-                    all.push(*tally);
-                }
-            }
-        }
-        (all, swept.iter().map(|&(_, credited)| credited).sum())
+        let tallies: Vec<_> = swept.iter().map(|(tallies, _)| &tallies[..]).collect();
+        (merged(&tallies, keys.values.len()), swept.iter().map(|&(_, credited)| credited).sum())
     }
 
     fn sweep_piece(
@@ -132,6 +122,24 @@ impl View<'_> {
         }
         (tallies, credited)
     }
+}
+
+/// One tally for each row, in the order of frame keys. Later passes then read the keys and functions in order.
+///
+/// The pieces of one group follow each other.
+fn merged(pieces: &[&[Tally]], key_count: usize) -> Vec<Tally> {
+    let all = || pieces.iter().copied().flatten();
+    let mut starts = vec![0_u32; key_count + 1];
+    all().for_each(|tally| starts[tally.place.frame_key as usize + 1] += 1);
+    (1..=key_count).for_each(|index| starts[index] += starts[index - 1]);
+    let mut sorted = filled(Tally::default(), starts[key_count] as usize);
+    for tally in all() {
+        let next = &mut starts[tally.place.frame_key as usize];
+        sorted[*next as usize] = *tally;
+        *next += 1;
+    }
+    sorted.dedup_by(|later, earlier| (later.place == earlier.place).then(|| earlier.merge(later)).is_some());
+    sorted
 }
 
 #[derive(Clone, Copy, Default)]
