@@ -152,6 +152,15 @@ impl CallTree {
         self.outermost(node + 1..self.nodes[node as usize].end)
     }
 
+    /// Takes the cache misses for many nodes, and for the node after each, at once.
+    #[inline]
+    pub(super) fn load(&self, nodes: impl Iterator<Item = u32>) {
+        std::hint::black_box(
+            nodes
+                .fold(0, |all, node| all ^ self.nodes[node as usize].end ^ self.nodes[node as usize + 1].end),
+        );
+    }
+
     /// Whether `node` is the only child of the node before it, at which no stack ends.
     #[inline]
     pub(super) fn has_all_stacks_of_parent(&self, node: u32) -> bool {

@@ -6,9 +6,9 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::View;
 use super::call_tree::CallTree;
 use super::frames::Node;
+use super::{BURST, View};
 use crate::model::Weight;
 
 /// Some leaves of a tree: a row's own samples, which its graph treats apart. Empty for a whole tree.
@@ -174,6 +174,9 @@ struct Slot {
     cursors: u32,
 }
 
+/// Up to this many scattered nodes stay in the cache from one level of a graph to the next.
+pub(super) const CACHED_NODES: usize = 1024;
+
 /// Beyond this many, every node gets a likely slot of its own.
 const FEW_SIBLINGS: usize = 512;
 
@@ -320,7 +323,12 @@ impl<'a> Explorer<'a> {
     }
 
     pub fn open(&mut self, branch: &Branch, threshold: Threshold) -> (Vec<Branch>, Weight) {
-        branch.cursors.iter().for_each(|cursor| self.advance(cursor));
+        for cursors in branch.cursors.chunks(BURST) {
+            if branch.cursors.len() > CACHED_NODES {
+                self.tree.load(cursors.iter().map(|cursor| cursor.node));
+            }
+            cursors.iter().for_each(|cursor| self.advance(cursor));
+        }
         self.take(threshold)
     }
 }

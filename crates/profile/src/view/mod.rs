@@ -37,6 +37,9 @@ pub use table::{GraphOptions, Row, Table, TableOptions};
 use crate::model::{Event, Profile, Sample};
 use crate::query::Query;
 
+/// A short loop over this many scattered items lets the CPU wait for their cache misses at once.
+const BURST: usize = 64;
+
 /// A profile as a query sees it.
 pub struct View<'p> {
     /// The profile.

@@ -3,10 +3,10 @@
 //! If equal stacks are to be merged, it divides them as words among the volumes of a dictionary, so that the
 //! threads' trees have hardly a node in common.
 
+use super::BURST;
 use crate::model::{FunctionId, Profile, Sample, SiteId, StackId};
 use crate::query::Query;
 
-const BURST: usize = 64;
 /// Each share costs memory for every stack.
 const MOST_SHARES: usize = 4;
 /// The borders between shares are chosen among this many stacks. Fewer samples are not worth dividing.

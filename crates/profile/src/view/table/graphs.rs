@@ -8,10 +8,10 @@ use super::sweep::Tally;
 use super::{GraphOptions, Place, Table};
 use crate::model::Weight;
 use crate::query::Order;
-use crate::view::View;
 use crate::view::call_tree::CallTree;
-use crate::view::explorer::{Branch, Cursor, Explorer, LeafSet, Threshold};
+use crate::view::explorer::{Branch, CACHED_NODES, Cursor, Explorer, LeafSet, Threshold};
 use crate::view::graph::Graph;
+use crate::view::{BURST, View};
 
 const NO_ROW: u32 = u32::MAX;
 
@@ -129,7 +129,13 @@ impl View<'_> {
         if order == Order::Caller {
             let node = tree.groups[row.group as usize].node;
             explorer.advance(&Cursor::only(node, own.weight_of(own.all()), own.all()));
-            nodes.iter().for_each(|&node| explorer.gather(others(node)));
+            for burst in nodes.chunks(BURST) {
+                if nodes.len() > CACHED_NODES {
+                    tree.load(burst.iter().copied());
+                    std::hint::black_box(burst.iter().fold(0, |all, &node| all ^ tree.total(node).period));
+                }
+                burst.iter().for_each(|&node| explorer.gather(others(node)));
+            }
             return explorer;
         }
         own.iter().for_each(|(node, weight)| explorer.gather(Cursor::upward(node, weight)));

@@ -11,15 +11,12 @@ use rayon::prelude::*;
 pub(super) use frame_keys::FrameKeys;
 use sweep::Tally;
 
-use super::View;
 use super::call_tree::CallTree;
 use super::graph::Graph;
 use super::keys::{Cell, Key, KeyValues};
+use super::{BURST, View};
 use crate::model::{FunctionId, Weight};
 use crate::query::Order;
-
-/// The cache misses of this many rows are taken at once.
-const BURST: usize = 32;
 
 /// What a row stands for in its tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
