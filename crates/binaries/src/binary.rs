@@ -256,7 +256,7 @@ impl<'s> Binary<'s> {
 
     /// Whether one of MLton's native code generators made it, with or without profiling.
     pub(crate) fn is_mlton(&self) -> bool {
-        *self.is_mlton.get_or_init(|| self.symbol_table().defines("MLton_jumpToSML"))
+        *self.is_mlton.get_or_init(|| self.symbol_table().has_label("MLton_jumpToSML"))
     }
 
     /// Whether the linker was one that can fold identical code, unless its mark may be gone. GNU ld cannot.

@@ -42,12 +42,14 @@ impl<'s> Kallsyms<'s> {
     /// Reads a list. Lines that are no symbols are passed over.
     pub fn parse(text: &'s [u8], storage: &'s Storage) -> Result<Self, Miss> {
         let mut entries = Vec::with_capacity(text.len() / USUAL_LINE_BYTES);
-        entries.extend(lines(text).filter_map(|line| {
-            let (address, rest) = leading_hex(line)?;
-            let is_placed =
-                matches!(rest, [kind, b' ' | b'\t', _, ..] if !matches!(kind, b'a' | b'A' | b'U'));
-            is_placed.then_some(Entry { address, rest })
-        }));
+        // Unlike `extend`, this lets the search for line ends run as one loop.
+        lines(text).for_each(|line| {
+            if let Some((address, rest @ [kind, b' ' | b'\t', _, ..])) = leading_hex(line)
+                && !matches!(kind, b'a' | b'A' | b'U')
+            {
+                entries.push(Entry { address, rest });
+            }
+        });
         if entries.is_empty() {
             return Err(Miss::Malformed);
         }

@@ -9,32 +9,34 @@ pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The hexadecimal number that starts `line`, and what follows the blanks after it.
-#[inline]
+#[inline(always)]
 pub(crate) fn leading_hex(line: &[u8]) -> Option<(u64, &[u8])> {
-    let line = line.strip_prefix(b"0x").or_else(|| line.strip_prefix(b"0X")).unwrap_or(line);
-    if let Some((digits, [b' ', rest @ ..])) = line.split_first_chunk()
-        && let Some(number) = sixteen_digits(*digits)
+    if let Some((&high, rest)) = line.split_first_chunk()
+        && let Some((&low, [b' ', rest @ ..])) = rest.split_first_chunk()
+        && let Some((high, low)) = eight_digits(high).zip(eight_digits(low))
     {
-        return Some((number, rest.trim_ascii_start()));
+        return Some((high << 32 | low, rest.trim_ascii_start()));
     }
+    any_leading_hex(line)
+}
+
+fn any_leading_hex(line: &[u8]) -> Option<(u64, &[u8])> {
+    let line = line.strip_prefix(b"0x").or_else(|| line.strip_prefix(b"0X")).unwrap_or(line);
     let (digits, rest) = line.split_at(memchr::memchr2(b' ', b'\t', line)?);
     Some((u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?, rest.trim_ascii_start()))
 }
 
-/// A number as the kernel prints it, on over 100,000 lines. All digits are taken at once.
-#[inline]
-fn sixteen_digits(text: [u8; 16]) -> Option<u64> {
-    const ONES: u128 = u128::MAX / 0xff;
-    let text = u128::from_be_bytes(text);
+/// Half of a number as the kernel prints it, on over 100,000 lines. All digits are taken at once.
+#[inline(always)]
+fn eight_digits(text: [u8; 8]) -> Option<u64> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let text = u64::from_be_bytes(text);
     let values = ((text & (0xf * ONES)) + 9 * ((text >> 6) & ONES)) & (0xf * ONES);
     let letters = ((values + 6 * ONES) >> 4) & ONES;
-    let spelled = values + u128::from(b'0') * ONES + u128::from(b'a' - b'0' - 10) * letters;
-    let pack = |values: u64| {
-        let bytes = (values | values >> 4) & 0x00ff_00ff_00ff_00ff;
-        let pairs = (bytes | bytes >> 8) & 0x0000_ffff_0000_ffff;
-        (pairs | pairs >> 16) & 0xffff_ffff
-    };
-    (spelled == text).then(|| pack((values >> 64) as u64) << 32 | pack(values as u64))
+    let spelled = values + u64::from(b'0') * ONES + u64::from(b'a' - b'0' - 10) * letters;
+    let bytes = (values | values >> 4) & 0x00ff_00ff_00ff_00ff;
+    let pairs = (bytes | bytes >> 8) & 0x0000_ffff_0000_ffff;
+    (spelled == text).then_some((pairs | pairs >> 16) & 0xffff_ffff)
 }
 
 #[cfg(test)]

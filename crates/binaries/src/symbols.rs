@@ -286,11 +286,17 @@ impl<'s> SymbolTable<'s> {
     }
 
     pub fn address_of(&self, name: &str) -> Option<u64> {
-        let entry = self.entries.iter().find(|entry| {
-            let (table, index) = self.table_of(entry);
-            table.name(index) == name.as_bytes()
-        });
-        entry.map(|entry| entry.start)
+        self.entries.iter().find(|entry| self.is_called(entry, name)).map(|entry| entry.start)
+    }
+
+    /// Whether a symbol without a size has this name. Few have none, so most names stay unread.
+    pub fn has_label(&self, name: &str) -> bool {
+        self.entries.iter().any(|entry| entry.size == 0 && self.is_called(entry, name))
+    }
+
+    fn is_called(&self, entry: &Entry, name: &str) -> bool {
+        let (table, index) = self.table_of(entry);
+        table.name(index) == name.as_bytes()
     }
 
     pub fn defines(&self, name: &str) -> bool {

@@ -56,9 +56,7 @@ pub struct Mlton<'s> {
 impl<'s> Mlton<'s> {
     pub(crate) fn read(binary: &Binary<'s>) -> Option<Self> {
         let (symbols, code) = (binary.files.symbols.as_ref()?, binary.files.code.as_ref()?);
-        // Only the native code generators define this.
-        memchr::memmem::find(symbols.section(".strtab"), b"MLton_jumpToSML\0")?;
-        if code.file.architecture() != Architecture::X86_64 {
+        if !binary.is_mlton() || code.file.architecture() != Architecture::X86_64 {
             return None;
         }
         let image = Image::new(binary, symbols, code);

@@ -1,15 +1,30 @@
 //! Identical code folding: one address that is several functions, and which of them a call meant.
 
+use std::borrow::Cow;
+
 use perfread_binaries::{Binary, Binding, Symbol};
 use perfread_demangle::Name;
 use perfread_profile::SiteId;
+use rayon::prelude::*;
 
 use super::Namer;
 
-/// The names of the different functions at a symbol, the preferred one first. Aliases of one function are left out.
-pub(super) fn functions_at<'s>(symbol: &Symbol<'s>, binary: Option<&Binary<'s>>) -> Vec<&'s str> {
-    let preferred = symbol.names[0].text;
-    let (Some(binary), 2..) = (binary, symbol.names.len()) else { return vec![preferred] };
+/// A name of a symbol, with its identity.
+type Candidate<'s> = (Cow<'s, str>, Name<'s>, Binding);
+
+/// For each symbol, the names of its different functions, the preferred one first. Aliases of one function are left out.
+pub(super) fn functions_at<'s>(symbols: &[&Symbol<'s>], binary: Option<&Binary<'s>>) -> Vec<Vec<&'s str>> {
+    let Some(binary) = binary else { return symbols.iter().map(|it| vec![it.names[0].text]).collect() };
+    let candidates: Vec<_> = symbols.par_iter().with_min_len(64).map(|symbol| candidates(symbol)).collect();
+    // Telling aliases from folded functions may read DWARF, which does its own work in parallel.
+    symbols.iter().zip(candidates).map(|(symbol, all)| without_aliases(symbol, all, binary)).collect()
+}
+
+/// The names that may be different functions, if there are several.
+fn candidates<'s>(symbol: &Symbol<'s>) -> Vec<Candidate<'s>> {
+    if symbol.names.len() < 2 {
+        return Vec::new();
+    }
     let parsed = symbol
         .names
         .iter()
@@ -18,7 +33,14 @@ pub(super) fn functions_at<'s>(symbol: &Symbol<'s>, binary: Option<&Binary<'s>>)
     let mut candidates: Vec<_> = parsed.map(|(name, binding)| (name.identity(), name, binding)).collect();
     let mut seen = foldhash::HashSet::default();
     candidates.retain(|(identity, ..)| seen.insert(identity.clone()));
+    if candidates.len() < 2 { Vec::new() } else { candidates }
+}
 
+fn without_aliases<'s>(
+    symbol: &Symbol<'s>,
+    mut candidates: Vec<Candidate<'s>>,
+    binary: &Binary<'s>,
+) -> Vec<&'s str> {
     // Mangled names are never declared as aliases. C libraries abound in those, mostly with reserved names.
     let is_c = |name: &Name| name.language().is_none();
     let has_reserved = candidates.iter().any(|(_, name, _)| is_c(name) && name.raw().starts_with('_'));
@@ -36,7 +58,7 @@ pub(super) fn functions_at<'s>(symbol: &Symbol<'s>, binary: Option<&Binary<'s>>)
     if candidates.len() > 1 {
         candidates.iter().map(|(_, name, _)| name.raw()).collect()
     } else {
-        vec![preferred]
+        vec![symbol.names[0].text]
     }
 }
 

@@ -282,10 +282,9 @@ impl<'s> ModuleNamer<'s> {
             }
         }
 
-        // Telling aliases from folded functions may read DWARF, which does its own work in parallel.
         let is_generated = matches!(symbols, Symbols::Jit(..));
         let binary = symbols.binary().filter(|_| !(naming.by_symbol && naming.raw));
-        let functions: Vec<_> = firsts.iter().map(|first| functions_at(first.2, binary)).collect();
+        let functions = functions_at(&firsts.iter().map(|first| first.2).collect::<Vec<_>>(), binary);
         let sight =
             |((key, site, symbol, rank), functions): ((SymbolKey, usize, &Symbol<'s>, u32), Vec<&'s str>)| {
                 let chosen = (key.1 as usize).checked_sub(1).filter(|_| !is_generated);

@@ -3,6 +3,8 @@
 //! If equal stacks are to be merged, it divides them as words among the volumes of a dictionary, so that the
 //! threads' trees have hardly a node in common.
 
+use rayon::prelude::*;
+
 use super::BURST;
 use crate::model::{FunctionId, Profile, Sample, SiteId, StackId};
 use crate::query::Query;
@@ -50,8 +52,9 @@ impl Shares {
             (path, work)
         };
         let step = (samples.len() + profile.stacks.len()) / PROBES;
-        let of_samples = samples.iter().step_by(step).map(|sample| probe(sample.stack, FRAMES_LIKE_A_SAMPLE));
-        let nodes = (0..profile.stacks.len() as u32).step_by(step).map(StackId);
+        let of_samples =
+            samples.par_iter().step_by(step).map(|sample| probe(sample.stack, FRAMES_LIKE_A_SAMPLE));
+        let nodes = (0..profile.stacks.len() as u32).into_par_iter().step_by(step).map(StackId);
         let of_frames = nodes.map(|stack| probe(stack, profile.frames_of(profile[stack].site).len()));
         let mut probes: Vec<_> = of_samples.chain(of_frames).collect();
         probes.sort_unstable();
@@ -59,8 +62,11 @@ impl Shares {
             probes.iter().flat_map(|(path, work)| std::iter::repeat_n(path, *work)).collect();
         let borders: Vec<_> = (1..count).map(|share| by_work[share * by_work.len() / count]).collect();
 
-        let hosts: Vec<_> =
-            (0..profile.sites.len() as u32).map(|site| profile.host_of(SiteId(site))).collect();
+        let hosts: Vec<_> = (0..profile.sites.len() as u32)
+            .into_par_iter()
+            .with_min_len(1 << 12)
+            .map(|site| profile.host_of(SiteId(site)))
+            .collect();
         let start = Place { before: 0, tied: borders.len() as u8, depth: 0 };
         let places = profile.fold_stacks(start, |place, site| {
             if place.tied == 0 {
