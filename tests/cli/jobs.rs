@@ -68,6 +68,24 @@ fn a_long_recording_whose_mappings_keep_changing() {
     assert_same_for_any_jobs(&profile);
 }
 
+/// Many batches, each with some junk that others have too and some of its own.
+#[test]
+fn junk_that_several_workers_meet_is_one_row() {
+    const SAMPLES: u64 = 60_000;
+    let mut scene = Scene::new();
+    let work = scene.launch_with(&["work"]).at("work");
+    for index in 0..SAMPLES {
+        scene.push(APP.at(10 + index).stack(&[0x100 + index % 3, 0x1000 + index, work]).period(1));
+    }
+    let profile = scene.profile();
+    let children = profile.table("-j 4 -s symbol").children_by("symbol");
+    assert_eq!((children.get("work"), children.get("0x0000000000000101")), (SAMPLES, SAMPLES / 3));
+    for command_line in ["report --stdio", "report --stdio -s addr -g callee", "export -o - --format firefox"]
+    {
+        assert_same_for([2, 7], &profile, command_line);
+    }
+}
+
 /// Every thread has every stack, so each piece of the tree repeats the stacks of the others.
 #[test]
 fn a_tree_in_pieces_reads_as_one() {

@@ -1,6 +1,6 @@
 //! The text of `script`, on recordings whose every number is chosen here.
 
-use perfread_synth::{Branch, ByteOrder, Event, Mapping, Sample, Thread, field};
+use perfread_synth::{Branch, ByteOrder, Event, Mapping, Record, Sample, Thread, field};
 
 use crate::support::synthetic::{APP, Scene, call_tree};
 use crate::support::{Profile, testdata};
@@ -52,6 +52,28 @@ fn each_sample_has_its_own_head_line_however_like_the_last_it_is() {
         expected += &format!("{tid:7} [{cpu:03}] {time:>15}: {period:10} {name:>11}: \n");
     }
     assert_eq!(script(&scene.profile(), "-F tid,cpu,time,period,event --ns"), expected);
+}
+
+#[test]
+fn an_event_that_a_pipe_renames_gets_its_new_name_within_the_second() {
+    const EVENT_UPDATE: u32 = 78;
+    const NAME: u64 = 2;
+    let mut scene = Scene::new();
+    let work = scene.launch_with(&["work"]).at("work");
+    for time in 10..200_000 {
+        scene.push(APP.at(time).sample(work));
+        if time % 1000 == 0 {
+            scene.push(Record::round());
+        }
+        if time == 150_000 {
+            let body = [NAME.to_le_bytes(), Event::id(0).to_le_bytes(), *b"ticks\0\0\0"];
+            scene.push(Record::raw(EVENT_UPDATE, 0, body.as_flattened()));
+        }
+    }
+    let text = script(&scene.profile_of(&scene.recording.to_pipe_bytes()), "-j 1 -F time,event");
+    let events: Vec<_> = text.lines().filter_map(|line| line.split_whitespace().nth(1)).collect();
+    assert_eq!((events[0], events.len()), ("cpu-clock:", 199_990));
+    assert!(events[150_000..].iter().all(|&event| event == "ticks:"));
 }
 
 /// `--call-graph dwarf` records a data address, which importers would take for a frame.

@@ -58,6 +58,23 @@ fn a_separate_compressed_debug_file_gives_names_and_inline_frames() {
     profile.stacks("--debug-dir symbols").starting_at("main").assert_shares(&expected);
 }
 
+/// Only clang leaves its units out of `.debug_aranges`.
+#[test]
+#[ignore = "needs perf and compilers"]
+fn code_with_dwarf_keeps_its_inlined_frames_beside_code_without() {
+    for compiler in ["gcc", "clang"] {
+        let workshop = Workshop::new();
+        workshop.sandbox.run(&format!("{compiler} -O2 -c -Dmain=without_dwarf calls.c"));
+        workshop.sandbox.run(&format!("{compiler} -O2 -g -c -Dmain=with_dwarf inlining.c"));
+        workshop.rebuild(&format!("{compiler} both_parts.c calls.o inlining.o"));
+        workshop.record(DWARF).stacks("-j 1").starting_at("main").assert_shares(&[
+            ("main;without_dwarf;parse;scan", 25),
+            ("main;with_dwarf;load;checksum (inlined);mix (inlined)", 12),
+            ("main;with_dwarf;load", 12),
+        ]);
+    }
+}
+
 #[test]
 #[ignore = "needs perf and compilers"]
 fn stripped_code_is_grouped_by_unwind_range() {

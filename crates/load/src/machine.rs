@@ -54,6 +54,8 @@ pub(crate) struct Machine<'s> {
     recorded: SystemTime,
     /// What the header says; the kernel's mapping adds its addresses.
     pub kernel_in_header: WantedKernel,
+    /// Whether samples in the kernel are all but certain.
+    pub expects_kernel: bool,
     pub mapped_kernel: OnceLock<WantedKernel>,
     kernel: OnceLock<Kernel<'s>>,
     pub chores: Chores<'s>,
@@ -73,6 +75,11 @@ impl<'s> Machine<'s> {
             release: features.os_release.clone(),
             ..WantedKernel::default()
         };
+        // Where perf lists build ids, they are those of what was sampled.
+        let expects_kernel = match features.build_ids.is_empty() {
+            true => header.events.iter().any(|event| event.includes_kernel()),
+            false => kernel_id.is_some(),
+        };
         let (mapped_kernel, kernel, chores) = Default::default();
         Self {
             search,
@@ -81,6 +88,7 @@ impl<'s> Machine<'s> {
             modules: RwLock::default(),
             recorded: recording.written(),
             kernel_in_header,
+            expects_kernel,
             mapped_kernel,
             chores,
             kernel,

@@ -45,6 +45,13 @@ impl<T: Clone + Eq + Hash> IndexedNumbering<T> {
         }
     }
 
+    /// Starts with `values`, which all have different indexes.
+    pub fn with_values(indexes: usize, values: Vec<T>, index_of: impl Fn(usize) -> usize) -> Self {
+        let mut numbering = Self { values, ..Self::new(indexes, 0) };
+        (0..numbering.values.len()).for_each(|number| numbering.firsts[index_of(number)] = number as u32);
+        numbering
+    }
+
     /// Every number: those of first values in the order of their indexes, and then the others.
     pub fn numbers_by_index(&self) -> impl Iterator<Item = u32> {
         self.firsts.iter().filter(|&&first| first != u32::MAX).chain(self.others.values()).copied()

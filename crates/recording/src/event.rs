@@ -107,6 +107,11 @@ impl Event {
         self.flags.contains(AttrFlags::FREQ)
     }
 
+    /// Whether samples can be taken in the kernel.
+    pub fn includes_kernel(&self) -> bool {
+        !self.flags.contains(AttrFlags::EXCLUDE_KERNEL)
+    }
+
     /// Whether new threads get counters of their own.
     pub fn is_inherited(&self) -> bool {
         self.flags.contains(AttrFlags::INHERIT)

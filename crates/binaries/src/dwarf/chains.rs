@@ -19,7 +19,7 @@ impl<'s> PositionSource<'s> for Dwarf<'s> {
             spans.get(next).is_some_and(|span| span.start < code.end)
         };
         let code: Vec<_> =
-            self.listed.0.iter().chain(&self.unlisted().0).filter(|it| is_wanted(&it.0)).collect();
+            self.listed.iter().chain(self.unlisted().iter()).filter(|it| is_wanted(&it.0)).collect();
         let mut units: Vec<usize> = code.iter().map(|(_, unit)| *unit).collect();
         units.sort_unstable();
         units.dedup();

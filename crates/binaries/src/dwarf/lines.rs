@@ -56,6 +56,6 @@ impl LineTable {
         let of_sequence = |&(code, (first, end)): &(gimli::Range, (usize, usize))| {
             self.rows[first..end].iter().map(|row| row.address).chain([code.end])
         };
-        self.sequences.0.iter().flat_map(of_sequence)
+        self.sequences.iter().flat_map(of_sequence)
     }
 }

@@ -13,6 +13,7 @@ mod functions;
 mod lines;
 mod locations;
 pub(crate) mod openings;
+mod range_index;
 mod scopes;
 mod split;
 mod unit;
@@ -26,6 +27,7 @@ use gimli::{DwarfPackage, SectionId};
 use rayon::prelude::*;
 
 pub use declaration::{Declaration, Position};
+use range_index::RangeIndex;
 pub use scopes::{Scope, Scopes};
 use unit::{Unit, Units};
 
@@ -45,31 +47,6 @@ const NEEDED: [SectionId; 10] = [
     SectionId::DebugStrOffsets,
     SectionId::DebugAddr,
 ];
-
-/// Address ranges with a value each, sorted by their start.
-struct RangeIndex<T>(Vec<(gimli::Range, T)>);
-
-impl<T: Copy + Ord> RangeIndex<T> {
-    fn new(mut ranges: Vec<(gimli::Range, T)>) -> Self {
-        // Linkers move the ranges of discarded code to 0 or 1.
-        ranges.retain(|(range, _)| range.begin > 1 && range.begin < range.end);
-        // Of equal ranges, the first one's code is what the linker kept.
-        ranges.sort_unstable_by_key(|&(range, value)| (range.begin, value));
-        ranges.dedup_by(|later, earlier| later.0.end <= earlier.0.end && later.0.begin == earlier.0.begin);
-        Self(ranges)
-    }
-
-    fn get(&self, address: u64) -> Option<T> {
-        let (range, value) = self.0[..self.0.partition_point(|(range, _)| range.begin <= address)].last()?;
-        (address < range.end).then_some(*value)
-    }
-
-    /// Whether [`Self::get`] finds nothing for any of `addresses`.
-    fn leaves_out(&self, addresses: &Range<u64>) -> bool {
-        let last = self.0[..self.0.partition_point(|(range, _)| range.begin < addresses.end)].last();
-        last.is_none_or(|(range, _)| range.end <= addresses.start)
-    }
-}
 
 /// The debugging information of one binary.
 pub struct Dwarf<'s> {
@@ -124,7 +101,7 @@ impl<'s> Dwarf<'s> {
 
     fn unlisted(&self) -> &RangeIndex<usize> {
         self.unlisted.get_or_init(|| {
-            let listed: HashSet<usize> = self.listed.0.iter().map(|&(_, unit)| unit).collect();
+            let listed: HashSet<usize> = self.listed.iter().map(|&(_, unit)| unit).collect();
             let rest = (0..self.units.len()).into_par_iter().filter(|index| !listed.contains(index));
             let ranges =
                 rest.flat_map_iter(|index| self.units.ranges(index).into_iter().map(move |it| (it, index)));

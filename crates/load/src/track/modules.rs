@@ -128,8 +128,7 @@ impl<'m, 's> Modules<'m, 's> {
                 addresses: start..end,
                 ..machine.kernel_in_header.clone()
             });
-            // perf lists the build ids of what was sampled, so samples there are to come.
-            if machine.kernel_in_header.build_id.is_some() {
+            if machine.expects_kernel {
                 machine.chores.add(&machine.module(module.index));
             }
             (module, 0)

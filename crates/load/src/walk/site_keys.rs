@@ -74,3 +74,19 @@ impl SiteKeys {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{MARKERS, SiteKey, SiteKeys};
+
+    #[test]
+    fn a_key_keeps_its_number_while_the_table_grows() {
+        let (mut keys, key) = (SiteKeys::default(), |offset: u32| SiteKey::in_file(0, offset.into()));
+        for offset in 0..3000 {
+            assert_eq!(keys.find(key(offset)), None);
+            assert_eq!(keys.number(key(offset)), MARKERS as u32 + offset);
+            assert_eq!(keys.number(key(offset / 2)), MARKERS as u32 + offset / 2);
+        }
+        assert_eq!(keys.len(), MARKERS + 3000);
+    }
+}

@@ -29,6 +29,12 @@ impl Default for RecentHeads {
     }
 }
 
+impl RecentHeads {
+    pub fn forget(&mut self) {
+        self.0.iter_mut().for_each(|head| head.key = None);
+    }
+}
+
 impl Script {
     #[inline]
     pub(super) fn push_head(

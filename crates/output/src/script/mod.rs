@@ -74,6 +74,12 @@ impl Script {
         if !self.transforms.are_empty() {
             self.transforms.extend_roles(profile, &mut self.roles);
         }
+        // A pipe may have added or renamed an event since.
+        for recent in &mut self.recent {
+            if let Some((heads, _)) = recent.get_mut().unwrap_or_else(PoisonError::into_inner) {
+                heads.forget();
+            }
+        }
         let pieces: Vec<_> =
             traces.iter().flat_map(|trace| split(trace).map(move |samples| (trace, samples))).collect();
         let (mut writer, written) = (std::mem::take(&mut self.writer), AtomicU64::new(self.written));

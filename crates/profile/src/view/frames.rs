@@ -52,14 +52,13 @@ impl Frames {
             .map(|name| profile.functions.iter().map(|function| function.answers_to(name)).collect());
 
         let functions = profile.functions.len();
-        let mut frames = IndexedNumbering::new(2 * functions, functions + functions / 8);
         let plain =
             |function| Frame { function, row_function: function, line: None, offset: 0, is_inlined: false };
         // Where most frames are just a function, they get its number, and later passes read the functions in order.
         let are_plain = !has_lines && !by_place;
-        for function in (0..functions as u32).map(FunctionId).take_while(|_| are_plain) {
-            frames.number(2 * function.index(), plain(function));
-        }
+        let mut all = Vec::with_capacity(functions + functions / 8);
+        all.extend((0..if are_plain { functions as u32 } else { 0 }).map(FunctionId).map(plain));
+        let mut frames = IndexedNumbering::with_values(2 * functions, all, |function| 2 * function);
         let hidden = frames.number(2 * FunctionId::HIDDEN.index(), plain(FunctionId::HIDDEN));
         let mut of_site_frame = vec![hidden; profile.frames.len()];
         for (index, site) in profile.sites.iter().enumerate() {

@@ -1,5 +1,7 @@
 //! The order of a table's rows: by weight, then by depth, then by their values.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 
 use super::sweep::Tally;
@@ -14,14 +16,11 @@ impl View<'_> {
         let ranks = self.ranks(tree, rows);
         let place = |(index, row): (usize, &Tally)| {
             let depth = if callers_first { !row.longest_chain } else { row.longest_chain };
-            // Two wide numbers compare with fewer branches than five fields, most of which tie.
-            let (total, own) = (u128::from(!row.total.period), u128::from(!row.own.period));
-            let high = total << 64 | u128::from(depth) << 48 | own >> 16;
-            (high, own << 112 | u128::from(ranks[index]) << 32 | index as u128)
+            (Reverse(row.total.period), depth, Reverse(row.own.period), ranks[index], index as u32)
         };
         let mut order: Vec<_> = rows.par_iter().enumerate().with_min_len(1 << 12).map(place).collect();
         order.par_sort_unstable();
-        order.into_iter().map(|(_, low)| low as u32).collect()
+        order.into_iter().map(|(.., index)| index).collect()
     }
 
     /// For each row, a number that orders it by its values.
