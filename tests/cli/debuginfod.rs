@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 use std::thread;
 
-use perfread_synth::Elf;
+use perfread_synth::{Elf, Mapping, Thread};
 
 use crate::support::synthetic::{APP, BASE, Scene};
 use crate::support::{Outcome, Report};
@@ -65,6 +65,26 @@ fn cached_files(scene: &Scene) -> Vec<String> {
     let folder = scene.sandbox.path(&format!("home/.cache/debuginfod_client/{}", "ab".repeat(20)));
     let entries = fs::read_dir(folder).into_iter().flatten();
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+}
+
+#[test]
+fn the_kernel_is_asked_for_only_if_it_has_samples() {
+    const TEXT: u64 = 0xffff_ffff_8100_0000;
+    for kernel_frames in [&[][..], &[TEXT + 8]] {
+        let (url, requests) = serve(answer("404 Not Found", b""));
+        let mut scene = Scene::new();
+        let kernel = Mapping { build_id: Some(ID.into()), ..Mapping::kernel(TEXT, 0x3000) };
+        scene.push(Thread::KERNEL.at(0).mmap(kernel));
+        let work = scene.launch_with(&["work"]).at("work");
+        // Megabytes of samples, for which the kernel's symbols are otherwise read ahead.
+        (10..10_000).for_each(|time| scene.push(APP.at(time).stack(&[work; 100])));
+        if !kernel_frames.is_empty() {
+            scene.push(APP.at(10_000).stack(&[work]).in_kernel(kernel_frames));
+        }
+        report(&scene, "--debuginfod", &[("DEBUGINFOD_URLS", &url)]);
+        let is_asked_for = requests.try_iter().any(|request| request.contains(&"ab".repeat(20)));
+        assert_eq!(is_asked_for, !kernel_frames.is_empty());
+    }
 }
 
 #[test]

@@ -54,6 +54,7 @@ fn each_sample_has_its_own_head_line_however_like_the_last_it_is() {
     assert_eq!(script(&scene.profile(), "-F tid,cpu,time,period,event --ns"), expected);
 }
 
+/// Samples are named many batches at a time, so some before the record get the new name too.
 #[test]
 fn an_event_that_a_pipe_renames_gets_its_new_name_within_the_second() {
     const EVENT_UPDATE: u32 = 78;

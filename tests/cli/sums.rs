@@ -66,6 +66,18 @@ fn namesakes_that_different_runs_met_stay_apart() {
 }
 
 #[test]
+fn an_overload_adds_up_whether_or_not_a_run_met_the_others() {
+    // Members that are plain, `const`, `volatile`, `&` and `const &&`.
+    for qualifier in ["", "K", "V", "R", "KO"] {
+        let [of_int, of_double] = ['i', 'd'].map(|parameter| format!("_ZN{qualifier}4Grid4cellE{parameter}"));
+        let sandbox = Sandbox::new();
+        save_run(&sandbox, "one", 1, &[(&of_int, 1), (&of_double, 0)]);
+        save_run(&sandbox, "both", 1, &[(&of_int, 2), (&of_double, 8)]);
+        assert_eq!(stacks(&sandbox, "one both").weights(), [3, 8], "{of_int}");
+    }
+}
+
+#[test]
 fn any_order_and_grouping_gives_the_same_sum() {
     for seed in 0..6 {
         let (sandbox, mut random, mut total) = (Sandbox::new(), Rng::with_seed(seed), 0);

@@ -1,6 +1,6 @@
 //! One row per source function, under a label that tells it from the others, with real compilers.
 
-use crate::support::Counts;
+use crate::support::{Counts, Profile};
 use crate::workshop::{AS_PERF, DWARF, RUST_COMPILERS, Workshop};
 
 const PIECES: [(&str, u32); 4] = [("split", 40), ("specialised", 20), ("versioned", 20), ("parallel", 20)];
@@ -234,8 +234,14 @@ fn the_copies_that_two_crates_make_of_a_rust_instance_add_up() {
 #[ignore = "needs perf and compilers"]
 fn folded_code_never_blames_a_function_that_did_not_run() {
     let workshop = Workshop::build("clang -O2 -g -ffunction-sections -fuse-ld=lld -Wl,--icf=all folded.c");
-    let callers_known = workshop.record(DWARF).table("").self_by("symbol");
-    callers_known.assert_shares(&[("tokenize", 75), ("compress", 25)]);
+    let with_callers = workshop.record(DWARF);
+    with_callers.table("").self_by("symbol").assert_shares(&[("tokenize", 75), ("compress", 25)]);
+    with_callers.subcommand("export", "--format pprof -o saved.pb.gz").success();
+    with_callers.functions("-i saved.pb.gz").assert_shares(&[("tokenize", 75), ("compress", 25)]);
+    for inputs in ["perf.data saved.pb.gz", "saved.pb.gz perf.data"] {
+        let changes = workshop.sandbox.perfread(&format!("diff {inputs}")).success().stdout;
+        assert!(changes.contains("tokenize") && !changes.contains("never_called"), "{changes}");
+    }
 
     let callers_unknown = workshop.record("--all-user").functions("");
     callers_unknown.assert_one_with(&["tokenize", "compress", "never_called", " | "], 100);
@@ -316,5 +322,23 @@ fn inlined_copies_with_unique_linkage_names_show_their_unit() {
         profile.functions("--self inlined").assert_shares(&[("step [a.c]", 75), ("step [b.c]", 25)]);
         let listing = profile.subcommand("annotate", "main").success().stdout;
         assert!(listing.contains("step [a.c]") && !listing.contains("step #"), "{flags}: {listing}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn short_names_add_up_folded_instances_in_an_export_as_in_its_recording() {
+    let workshop =
+        Workshop::build("clang++ -O2 -g -ffunction-sections -fuse-ld=lld -Wl,--icf=all folded_instances.cc");
+    let recorded = workshop.record("");
+    assert_eq!(
+        recorded.functions("").containing("wait_for<long> | wait_for<unsigned long>").names().len(),
+        1
+    );
+    recorded.subcommand("export", "--format pprof -o saved.pb.gz").success();
+    let saved = Profile::new(&workshop.sandbox, "saved.pb.gz");
+    for (profile, flags) in [(&recorded, ""), (&saved, ""), (&saved, "-i perf.data")] {
+        let instances = profile.functions(&format!("--short-names {flags}")).containing("wait_for");
+        assert_eq!(instances.names(), ["wait_for<…>"], "{flags}");
     }
 }

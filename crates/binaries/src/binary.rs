@@ -256,6 +256,7 @@ impl<'s> Binary<'s> {
 
     /// Whether one of MLton's native code generators made it, with or without profiling.
     pub(crate) fn is_mlton(&self) -> bool {
+        // Their assembly gives no symbol a size.
         *self.is_mlton.get_or_init(|| self.symbol_table().has_label("MLton_jumpToSML"))
     }
 

@@ -125,6 +125,10 @@ impl Session<'_> {
         }
 
         let Needs { depth, inlines, call_lines, lines, addresses, threads, .. } = needs;
+        // A saved profile has folded code under the function that its caller meant, so recordings need the caller too.
+        let has_saved =
+            first.recording().is_none() || self.inputs[1..].iter().any(|it| input::may_be_saved(it));
+        let needs = Needs { depth: if has_saved { depth.max(2) } else { depth }, ..needs };
         let (mut sum, mut first) = (None, Some(first));
         let (mut faults, mut outcome, mut has_samples, mut is_sum) =
             (Vec::new(), Outcome::Done, false, false);

@@ -18,6 +18,21 @@ pub fn name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }
 
+/// Whether `path` may be a saved profile. A pipe cannot be looked at twice, so it may.
+pub fn may_be_saved(path: &Path) -> bool {
+    let starts_so = |mut file| Ok(perfread_pprof::may_start_with(&first_bytes(&mut file)?));
+    match path != Path::new("-") && path.is_file() {
+        true => File::open(path).and_then(starts_so).unwrap_or(false),
+        false => !path.is_dir(),
+    }
+}
+
+fn first_bytes(reader: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    reader.take(2).read_to_end(&mut start)?;
+    Ok(start)
+}
+
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
         Self::read(path).with_context(|| name(path))
@@ -34,8 +49,7 @@ impl Input {
         } else {
             Box::new(File::open(path).map_err(Error::from)?)
         };
-        let mut start = Vec::new();
-        reader.by_ref().take(2).read_to_end(&mut start).map_err(Error::from)?;
+        let start = first_bytes(&mut reader).map_err(Error::from)?;
         let is_pprof = perfread_pprof::may_start_with(&start);
         let reader = Cursor::new(start).chain(reader);
         match (is_pprof, !is_standard && path.is_file()) {

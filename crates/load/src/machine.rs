@@ -13,6 +13,8 @@ use perfread_recording::Recording;
 use crate::chores::Chores;
 
 pub(crate) const KERNEL_NAME: &str = "[kernel.kallsyms]";
+/// Below this, a recording may well have no sample in the kernel, and its first records are soon read.
+const LONG_RECORDING_BYTES: u64 = 4 << 20;
 
 /// Where a module's names come from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +56,7 @@ pub(crate) struct Machine<'s> {
     recorded: SystemTime,
     /// What the header says; the kernel's mapping adds its addresses.
     pub kernel_in_header: WantedKernel,
-    /// Whether samples in the kernel are all but certain.
+    /// Whether the kernel's symbols are worth reading before a sample needs them.
     pub expects_kernel: bool,
     pub mapped_kernel: OnceLock<WantedKernel>,
     kernel: OnceLock<Kernel<'s>>,
@@ -75,9 +77,14 @@ impl<'s> Machine<'s> {
             release: features.os_release.clone(),
             ..WantedKernel::default()
         };
-        // Where perf lists build ids, they are those of what was sampled.
+        // Where perf lists build ids, they are those of what was sampled. A mere guess must cost no download.
+        let is_long = recording.progress().1.is_some_and(|size| size >= LONG_RECORDING_BYTES);
         let expects_kernel = match features.build_ids.is_empty() {
-            true => header.events.iter().any(|event| event.includes_kernel()),
+            true => {
+                is_long
+                    && search.debuginfod.is_none()
+                    && header.events.iter().any(|event| event.includes_kernel())
+            }
             false => kernel_id.is_some(),
         };
         let (mapped_kernel, kernel, chores) = Default::default();

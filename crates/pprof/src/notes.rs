@@ -86,12 +86,14 @@ impl FunctionNote {
     pub fn of(function: &Function) -> Self {
         let Traits { source_name, unit, address, namesake, sibling, .. } = function.traits().clone();
         Self {
-            plain_label: function.shorter_label().unwrap_or_default().into(),
+            plain_label: function.label_before_additions().unwrap_or_default().into(),
             aliases: function.aliases().into(),
             declaration: None,
             source_name,
             unit: unit.filter(|_| {
-                namesake.is_some() || function.declaration.is_none() || function.shorter_label().is_some()
+                namesake.is_some()
+                    || function.declaration.is_none()
+                    || function.label_before_additions().is_some()
             }),
             address,
             namesake: namesake.map(|it| [it.position, it.count, it.size]),

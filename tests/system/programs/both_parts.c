@@ -2,4 +2,4 @@
 int without_dwarf(void);
 int with_dwarf(void);
 
-int main(void) { return without_dwarf() + with_dwarf(); }
+int main(void) { return without_dwarf() || with_dwarf(); }

@@ -66,6 +66,7 @@ impl SiteKeys {
         if self.numbers.len() + count > self.numbers.capacity() {
             std::hint::cold_path();
             let Self { keys, numbers } = self;
+            // Freed first, so that the new table can take its memory.
             *numbers = HashTable::new();
             *numbers = HashTable::with_capacity(keys.len() + count.max(keys.len() / 2));
             for (number, &key) in (0..).zip(&*keys).skip(MARKERS) {

@@ -141,16 +141,16 @@ impl Function {
 
     /// The label without what was added to make it unique.
     pub fn plain_label(&self) -> &str {
-        self.shorter_label().unwrap_or(&self.label)
+        self.label_before_additions().unwrap_or(&self.label)
     }
 
     /// The same, if anything was added.
-    pub fn shorter_label(&self) -> Option<&str> {
+    pub fn label_before_additions(&self) -> Option<&str> {
         Some(&*self.other_names.as_ref()?.plain_label).filter(|plain| !plain.is_empty())
     }
 
     /// Gives it a label to which nothing was added.
-    pub(crate) fn set_plain_label(&mut self, label: SmolStr) {
+    pub(crate) fn replace_label(&mut self, label: SmolStr) {
         self.label = label;
         if let Some(other) = &mut self.other_names {
             other.plain_label = SmolStr::default();

@@ -388,6 +388,7 @@ impl Profile {
         let parts: Vec<_> = starts.filter_map(|&start| Some((start, rest.split_off_mut(start..)?))).collect();
         parts.into_par_iter().with_max_len(1).for_each(|(start, values)| {
             for (index, node) in self.stacks[start..][..values.len()].iter().enumerate() {
+                debug_assert!(node.caller.index() >= start, "a stack has its caller beyond a border");
                 let above = values.get(node.caller.index().wrapping_sub(start)).copied().unwrap_or(empty);
                 values[index] = extend(above, node.site);
             }

@@ -210,7 +210,7 @@ fn spell(name: &Name, naming: Naming) -> String {
     }
 }
 
-fn folded_label(first: &str, others: &[&str], naming: Naming) -> String {
+pub(crate) fn folded_label(first: &str, others: &[&str], naming: Naming) -> String {
     let mut labels = vec![first.to_owned()];
     let mut others = others.iter();
     while labels.len() < FOLDED_NAMES_SHOWN

@@ -108,7 +108,7 @@ pub(super) fn pair(profile: &mut Profile, sides: &[u8], pairing: Pairing) {
     merge_modules(profile, &families);
 }
 
-fn merge_functions(profile: &mut Profile, classes: &[Class]) {
+pub(super) fn merge_functions(profile: &mut Profile, classes: &[Class]) {
     let ids = || (0..profile.functions.len() as u32).map(FunctionId);
     let mut heirs: Vec<_> = ids().collect();
     let mut moves: Vec<Option<(Line, Line)>> = vec![None; heirs.len()];
@@ -152,7 +152,7 @@ fn mark_ambiguous(function: &mut Function) {
     let plain = (Name::parse(&function.name).unstamped_label())
         .or_else(|| Some(Numbered::parse(function.plain_label())?.text))
         .unwrap_or_else(|| function.plain_label().into());
-    function.set_plain_label(format!("{plain} [ambiguous]").into());
+    function.replace_label(format!("{plain} [ambiguous]").into());
     function.other_names_mut().aliases.push(plain);
     function.declaration = None;
     function.traits = Some(crate::model::Traits { is_ambiguous: true, ..Default::default() }.into());

@@ -1,10 +1,14 @@
 //! The identity of a function across profiles of one build.
 
+use foldhash::HashMap;
 use perfread_demangle::{Language, Name, fold_generics};
 
+use super::pairing::Class;
 use super::{Input, Sum};
-use crate::model::{Function, FunctionId, FunctionKind, Line, ModuleId, Traits};
-use crate::names::Naming;
+use crate::model::{Function, FunctionId, FunctionKind, Line, ModuleId, Profile, Traits};
+use crate::names::{Naming, folded_label};
+
+const FOLDED_ARGUMENTS: &str = "<…>";
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct FunctionKey {
@@ -22,18 +26,32 @@ fn spelled(function: &Function, naming: Naming) -> Function {
         return function;
     }
     if naming.raw && function.language.is_some() && !function.is_folded() {
-        function.set_plain_label((*function.name).into());
+        function.replace_label((*function.name).into());
     }
     if naming.short && function.language != Some(Language::Ocaml) {
-        let short = fold_generics(function.plain_label()).into_owned();
+        let mut short = fold_generics(function.plain_label()).into_owned();
+        if let Some((first, _)) = short.split_once(" | ").filter(|_| short != function.plain_label()) {
+            let folded: Vec<_> = function.aliases().iter().map(String::as_str).collect();
+            short = folded_label(first, &folded, naming);
+        }
         if short != function.plain_label() || function.language == Some(Language::Rust) {
             let name = std::mem::replace(&mut function.name, (*short).into());
             function.other_names_mut().aliases.push(name.into());
             function.traits = Some(Traits { address: function.traits().address, ..Traits::default() }.into());
-            function.set_plain_label(short.into());
+            function.replace_label(short.into());
+        } else if short.contains(FOLDED_ARGUMENTS) && *function.name != *short {
+            // Folded code has the name of one of its instances.
+            let name = std::mem::replace(&mut function.name, short.into());
+            function.other_names_mut().aliases.push(name.into());
         }
     }
     function
+}
+
+/// The place or number at the end of a label. A C++ signature is in the name too, and shows only beside overloads.
+fn after_signature(label: &str) -> &str {
+    let end = label.rsplit(')').next().unwrap_or_default();
+    end.find(" [").or(end.find(" #")).map_or("", |start| &end[start..])
 }
 
 fn key_of(function: &Function, naming: Naming) -> FunctionKey {
@@ -54,16 +72,31 @@ fn key_of(function: &Function, naming: Naming) -> FunctionKey {
             None if traits.address.is_none() && traits.unit.is_some() => {
                 (&*function.name, traits.unit.clone().unwrap_or_default())
             }
-            // Only C++ parameters are in the name too.
-            None if function.label.ends_with(')') || function.shorter_label().is_none() => {
-                (&*function.name, String::new())
-            }
-            None => (&*function.name, function.label.to_string()),
+            None if function.label_before_additions().is_none() => (&*function.name, String::new()),
+            None => (&*function.name, after_signature(&function.label).into()),
         },
     };
     // Folded code has the name of just one of its functions.
     let detail = if function.is_folded() { function.plain_label().into() } else { detail };
     FunctionKey { module: function.module, name: name.into(), declaration, detail }
+}
+
+/// With short names, the instances that have no declaration and the only generic of their name that has one.
+///
+/// Instances that the linker folded have none, and each input can lack that generic.
+pub(super) fn undeclared_instances(profile: &Profile) -> Vec<Class> {
+    let mut namesakes: HashMap<_, Vec<_>> = HashMap::default();
+    for (function, id) in profile.functions.iter().zip((0..).map(FunctionId)) {
+        if function.name.contains(FOLDED_ARGUMENTS) {
+            namesakes.entry((function.module, &function.name)).or_default().push(id);
+        }
+    }
+    let class = |mut members: Vec<FunctionId>| {
+        members.sort_by_key(|&id| profile[id].declaration.is_some());
+        let has_one_declared = members.len() > 1 && profile[members[members.len() - 2]].declaration.is_none();
+        has_one_declared.then_some(Class { members, is_ambiguous: false })
+    };
+    namesakes.into_values().filter_map(class).collect()
 }
 
 impl Sum {

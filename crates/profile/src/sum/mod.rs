@@ -156,7 +156,7 @@ impl Sum {
         for stack in sampled().take_while(|_| depth < usize::MAX) {
             profile.sites_of(stack).take(depth).for_each(|site| is_kept[site.index()] = true);
         }
-        // Unlike the order of stacks, that of sites does not depend on how the input was loaded.
+        // Sites bring their functions in the order in which those were met, however many threads loaded the input.
         let site = |(is_kept, site)| if is_kept { self.site(input, SiteId(site)).0 } else { 0 };
         let sites: Vec<_> = is_kept.into_iter().zip(0..).map(site).collect();
         let (mut stacks, mut path) = (vec![PrefixTree::ROOT; profile.stacks.len()], Vec::new());
@@ -269,6 +269,10 @@ impl Sum {
             cgroups: self.cgroups.values,
             ..self.profile
         };
+        if self.naming.short {
+            let classes = functions::undeclared_instances(&profile);
+            builds::merge_functions(&mut profile, &classes);
+        }
         if self.is_of_runs && pairing != Pairing::None {
             builds::pair(&mut profile, &self.sides, pairing);
         }

@@ -154,11 +154,18 @@ impl CallTree {
 
     /// Takes the cache misses for many nodes, and for the node after each, at once.
     #[inline]
-    pub(super) fn load(&self, nodes: impl Iterator<Item = u32>) {
+    pub(super) fn prefetch(&self, nodes: impl Iterator<Item = u32>) {
         std::hint::black_box(
             nodes
                 .fold(0, |all, node| all ^ self.nodes[node as usize].end ^ self.nodes[node as usize + 1].end),
         );
+    }
+
+    /// The same for their weights too.
+    #[inline]
+    pub(super) fn prefetch_totals(&self, nodes: &[u32]) {
+        self.prefetch(nodes.iter().copied());
+        std::hint::black_box(nodes.iter().fold(0, |all, &node| all ^ self.total(node).period));
     }
 
     /// Whether `node` is the only child of the node before it, at which no stack ends.

@@ -325,7 +325,7 @@ impl<'a> Explorer<'a> {
     pub fn open(&mut self, branch: &Branch, threshold: Threshold) -> (Vec<Branch>, Weight) {
         for cursors in branch.cursors.chunks(BURST) {
             if branch.cursors.len() > CACHED_NODES {
-                self.tree.load(cursors.iter().map(|cursor| cursor.node));
+                self.tree.prefetch(cursors.iter().map(|cursor| cursor.node));
             }
             cursors.iter().for_each(|cursor| self.advance(cursor));
         }

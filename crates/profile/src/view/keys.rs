@@ -179,7 +179,7 @@ pub enum Cell<'p> {
     Number(u64),
     Time(u64),
     Address(u64),
-    /// Functions without a name come last.
+    /// Functions without a name come last. Tables sort by the first two fields before they compare whole cells.
     Function {
         is_unresolved: bool,
         label: &'p str,

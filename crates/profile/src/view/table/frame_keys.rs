@@ -1,6 +1,7 @@
 //! What the frames of a view contribute to the values of rows.
 
 use super::Place;
+use super::sweep::Tally;
 use crate::model::{FunctionId, FunctionKind, Level};
 use crate::numbering::IndexedNumbering;
 use crate::view::View;
@@ -39,10 +40,11 @@ impl FrameKeys {
         values
     }
 
-    /// Brings a row's values into the cache.
+    /// Takes the cache misses for many rows and their values at once.
     #[inline]
-    pub(super) fn load(&self, row: Place) -> u64 {
-        self.values[row.frame_key as usize].last().copied().unwrap_or(0)
+    pub(super) fn prefetch<'t>(&self, rows: impl Iterator<Item = &'t Tally>) {
+        let last_value = |row: &Tally| self.values[row.place.frame_key as usize].last().copied().unwrap_or(0);
+        std::hint::black_box(rows.map(|row| last_value(row) ^ row.own.period ^ row.kernel_period).max());
     }
 }
 

@@ -131,8 +131,7 @@ impl View<'_> {
             explorer.advance(&Cursor::only(node, own.weight_of(own.all()), own.all()));
             for burst in nodes.chunks(BURST) {
                 if nodes.len() > CACHED_NODES {
-                    tree.load(burst.iter().copied());
-                    std::hint::black_box(burst.iter().fold(0, |all, &node| all ^ tree.total(node).period));
+                    tree.prefetch_totals(burst);
                 }
                 burst.iter().for_each(|&node| explorer.gather(others(node)));
             }

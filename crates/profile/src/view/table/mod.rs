@@ -9,7 +9,6 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 pub(super) use frame_keys::FrameKeys;
-use sweep::Tally;
 
 use super::call_tree::CallTree;
 use super::graph::Graph;
@@ -116,9 +115,7 @@ impl View<'_> {
         );
         let row = |(position, &index): (usize, &u32)| {
             if position % BURST == 0 {
-                let coming = order[position..].iter().take(BURST).map(|&index| &tallies[index as usize]);
-                let load = |it: &Tally| keys.load(it.place) ^ it.own.period ^ it.kernel_period;
-                std::hint::black_box(coming.map(load).max());
+                keys.prefetch(order[position..].iter().take(BURST).map(|&index| &tallies[index as usize]));
             }
             let tally = &tallies[index as usize];
             Row {
