@@ -91,3 +91,19 @@ fn a_foreign_kernel_gets_no_names_from_the_running_one() {
     report.assert_warns_of("kernel");
     report.into_table().self_by("symbol").assert_one_with(&["0x"], 100);
 }
+
+#[test]
+fn a_kernel_function_adds_up_whether_or_not_a_run_met_its_namesake() {
+    let namesakes = KALLSYMS.replace("T do_syscall", "t copy_page");
+    let run = |offsets: &[u64]| {
+        let mut scene = boot(Scene::new(), LISTED_TEXT);
+        scene.sandbox.write("kallsyms", &namesakes);
+        for offset in offsets {
+            scene.push(APP.at(10).stack(&[]).in_kernel(&[LISTED_TEXT + offset]));
+        }
+        scene.profile()
+    };
+    let (one, both) = (run(&[0x1008; 4]), run(&[0x1008, 0x1008, 0x2008]));
+    both.save(&one.sandbox.absolute("both.pb.gz"), WITH_LIST);
+    assert_eq!(one.functions(&format!("{WITH_LIST} -i both.pb.gz")).weights(), [1, 6]);
+}

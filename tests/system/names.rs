@@ -342,3 +342,21 @@ fn short_names_add_up_folded_instances_in_an_export_as_in_its_recording() {
         assert_eq!(instances.names(), ["wait_for<…>"], "{flags}");
     }
 }
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn a_global_function_adds_up_with_a_run_that_met_only_its_local_piece() {
+    let workshop = Workshop::new();
+    let source = r#"#include "spin.h"
+        static NOINLINE void piece(void) __asm__("work.part.0");
+        static NOINLINE void piece(void) { SPIN(100); }
+        NOINLINE void work(void) { SPIN(100); }
+        int main(int count, char **words) { piece(); if (count > 1) work(); }"#;
+    workshop.sandbox.write("split.c", source);
+    workshop.rebuild("gcc -O2 split.c");
+    workshop
+        .record_command("", "./program both")
+        .subcommand("export", "--format pprof -o both.pb.gz")
+        .success();
+    assert_eq!(workshop.record("").functions("-i both.pb.gz").containing("work").names(), ["work"]);
+}

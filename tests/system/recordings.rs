@@ -80,3 +80,11 @@ fn chains_warn_only_without_frame_pointers() {
     assert!(report.assert_warns_of("program has no frame pointers").contains("--call-graph dwarf"));
     assert!(workshop.sandbox.perfread("doctor").success().stdout.contains("no-frame-pointers, program"));
 }
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn percentages_of_time_are_refused_where_perf_left_the_times_out() {
+    let workshop = Workshop::build("gcc -O2 calls.c");
+    let refused = workshop.record("--no-buildid").run("--time 0%-50%");
+    assert!(refused.stdout.is_empty() && refused.stderr.contains("in seconds"), "{}", refused.stderr);
+}

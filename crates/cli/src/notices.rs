@@ -93,7 +93,7 @@ pub fn no_samples(findings: &Findings, name: &str) -> Option<String> {
 /// The times and the CPUs of a recording, if the query selects by them.
 pub fn extent(findings: &Findings, query: &Query) -> String {
     let features = &findings.header.features;
-    let times = features.sample_times.filter(|_| !query.selection.times.is_empty());
+    let times = features.span().filter(|_| !query.selection.times.is_empty());
     let times = times
         .map(|(first, last)| format!("; its times are {},{}", seconds(first, false), seconds(last, false)));
     let cpus = features.cpus.filter(|_| !query.selection.cpus.is_empty());

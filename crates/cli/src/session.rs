@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
     /// `query` with the times that `--time` means in the recording called `name`, if that has all that it needs.
     pub fn fit(&self, query: &Query, recording: &Recording, name: &str) -> Result<Query> {
         let mut query = query.clone();
-        query.selection.times = self.flags.times(recording.header().features.sample_times)?;
+        query.selection.times = self.flags.times(recording.header().features.span())?;
         for (is_needed, field, what, option) in [
             (!query.selection.cpus.is_empty(), SampleFormat::CPU, "--cpu", "--sample-cpu"),
             (!query.selection.times.is_empty(), SampleFormat::TIME, "--time", "-T"),

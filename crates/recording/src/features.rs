@@ -55,6 +55,11 @@ impl Features {
     /// The first feature number that perf 7.3 does not define.
     const FIRST_UNKNOWN: u32 = 35;
 
+    /// The times of the first and the last sample, if known. perf leaves both 0 unless it reads the samples again.
+    pub fn span(&self) -> Option<(u64, u64)> {
+        self.sample_times.filter(|&times| times != (0, 0))
+    }
+
     /// Takes in one section. Gives `None` if it is damaged.
     pub(crate) fn read(&mut self, feature: Feature, mut section: Cursor) -> Option<()> {
         match feature {

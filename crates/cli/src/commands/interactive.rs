@@ -31,7 +31,7 @@ pub fn run(
 ) -> Result<Outcome> {
     let ReportSettings { query, needs, shape, .. } = settings;
     let recording = first.recording().filter(|_| session.inputs.len() == 1);
-    let span = recording.and_then(|recording| recording.header().features.sample_times);
+    let span = recording.and_then(|recording| recording.header().features.span());
     let length = span.map_or(0, |(first, last)| last.saturating_sub(first));
     let step = 10_u64.pow((length / TIME_STEPS).max(FINEST_TIME_STEP).ilog10());
     let time = needs.time.map_or(step, |quantum| if quantum % step == 0 { step } else { 1 });

@@ -237,6 +237,7 @@ impl<'s> ModuleNamer<'s> {
                 table().map(move |(name, size)| TableSymbol {
                     raw: name.text,
                     unit: name.unit,
+                    is_global: name.binding != Binding::Local,
                     unit_name: unit_name(name.unit).unwrap_or_default(),
                     size,
                 })

@@ -121,7 +121,7 @@ impl<'s> Sighting<'s> {
         let has = |class| name.suffixes().iter().any(|suffix| suffix.class == class);
         let mut shape = Shape {
             language: name.language(),
-            is_piece: has(SuffixClass::Part) || has(SuffixClass::Clone) || has(SuffixClass::Multiversion),
+            is_piece: is_piece(&name),
             is_part: has(SuffixClass::Part),
             local_suffix: name.suffixes().iter().find(|it| it.class == SuffixClass::Local).map(|it| it.text),
             unhashed: name.unhashed(),
@@ -199,6 +199,12 @@ impl<'s> Sighting<'s> {
     pub fn piece_of(&self) -> Option<&str> {
         self.shape.is_piece.then_some(&self.key)
     }
+}
+
+/// Whether a symbol is a part, clone or version, and not the main symbol of its function.
+pub(super) fn is_piece(name: &Name) -> bool {
+    let classes = [SuffixClass::Part, SuffixClass::Clone, SuffixClass::Multiversion];
+    name.suffixes().iter().any(|suffix| classes.contains(&suffix.class))
 }
 
 fn spell(name: &Name, naming: Naming) -> String {

@@ -7,7 +7,7 @@ use perfread_demangle::{Language, Name, Numbered, SuffixClass};
 use rayon::prelude::*;
 
 use super::identity::{FunctionSet, Known};
-use super::sighting::Origin;
+use super::sighting::{Origin, is_piece};
 use crate::model::{Namesake, Sibling, Traits};
 
 /// A function of a symbol table.
@@ -17,7 +17,9 @@ pub struct TableSymbol<'s> {
     pub raw: &'s str,
     /// For a local symbol, the compiled file.
     pub unit: Option<u32>,
-    /// The name of that file, without its folder.
+    /// Whether other files can refer to it.
+    pub is_global: bool,
+    /// The name of the compiled file, without its folder.
     pub unit_name: &'s str,
     /// The bytes of its code.
     pub size: u32,
@@ -101,9 +103,12 @@ impl<'s> FunctionSet<'s> {
         let table: Vec<_> = is_needed.then(table).into_iter().flatten().collect();
         let table: Vec<_> = table.into_par_iter().map(|symbol| (Name::parse(symbol.raw), symbol)).collect();
         let siblings = siblings(&closures, &table);
+        // Whether each symbol that is no piece is global.
+        let mut wholes: HashMap<(&str, Home), bool> = HashMap::default();
         for (name, symbol) in table {
             if let Some(members) = kin.get_mut(name.kin()) {
                 let home = home(&name, symbol.unit);
+                wholes.extend((!is_piece(&name)).then_some(((name.kin(), home), symbol.is_global)));
                 members.push((home, symbol.size, home.0.map_or("", |_| symbol.unit_name)));
             }
         }
@@ -120,8 +125,13 @@ impl<'s> FunctionSet<'s> {
             );
         }
         for ((known, name), sibling) in self.known.iter_mut().zip(names).zip(siblings) {
-            let namesake =
-                name.and_then(|(name, unit)| namesakes.get(&(name.kin(), home(&name, unit))).copied());
+            let namesake = name.and_then(|(name, unit)| {
+                let (kin, home) = (name.kin(), home(&name, unit));
+                // A run can meet a global function only in its local pieces.
+                let is_global =
+                    !wholes.contains_key(&(kin, home)) && wholes.get(&(kin, (None, home.1))) == Some(&true);
+                namesakes.get(&(kin, home)).copied().filter(|_| !is_global)
+            });
             known.function.traits = Some(Box::new(Traits {
                 source_name: known.source_name().map(String::from),
                 unit: known.source.unit_path.map(String::from),

@@ -1,14 +1,12 @@
 //! The identity of a function across profiles of one build.
 
-use foldhash::HashMap;
 use perfread_demangle::{Language, Name, fold_generics};
 
-use super::pairing::Class;
 use super::{Input, Sum};
-use crate::model::{Function, FunctionId, FunctionKind, Line, ModuleId, Profile, Traits};
+use crate::model::{Function, FunctionId, FunctionKind, Line, ModuleId, Traits};
 use crate::names::{Naming, folded_label};
 
-const FOLDED_ARGUMENTS: &str = "<…>";
+pub(super) const FOLDED_ARGUMENTS: &str = "<…>";
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct FunctionKey {
@@ -79,24 +77,6 @@ fn key_of(function: &Function, naming: Naming) -> FunctionKey {
     // Folded code has the name of just one of its functions.
     let detail = if function.is_folded() { function.plain_label().into() } else { detail };
     FunctionKey { module: function.module, name: name.into(), declaration, detail }
-}
-
-/// With short names, the instances that have no declaration and the only generic of their name that has one.
-///
-/// Instances that the linker folded have none, and each input can lack that generic.
-pub(super) fn undeclared_instances(profile: &Profile) -> Vec<Class> {
-    let mut namesakes: HashMap<_, Vec<_>> = HashMap::default();
-    for (function, id) in profile.functions.iter().zip((0..).map(FunctionId)) {
-        if function.name.contains(FOLDED_ARGUMENTS) {
-            namesakes.entry((function.module, &function.name)).or_default().push(id);
-        }
-    }
-    let class = |mut members: Vec<FunctionId>| {
-        members.sort_by_key(|&id| profile[id].declaration.is_some());
-        let has_one_declared = members.len() > 1 && profile[members[members.len() - 2]].declaration.is_none();
-        has_one_declared.then_some(Class { members, is_ambiguous: false })
-    };
-    namesakes.into_values().filter_map(class).collect()
 }
 
 impl Sum {

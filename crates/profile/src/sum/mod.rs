@@ -8,6 +8,7 @@ mod closures;
 mod events;
 mod functions;
 mod pairing;
+mod undeclared;
 
 use std::sync::Arc;
 
@@ -269,10 +270,7 @@ impl Sum {
             cgroups: self.cgroups.values,
             ..self.profile
         };
-        if self.naming.short {
-            let classes = functions::undeclared_instances(&profile);
-            builds::merge_functions(&mut profile, &classes);
-        }
+        undeclared::merge(&mut profile, self.naming.short);
         if self.is_of_runs && pairing != Pairing::None {
             builds::pair(&mut profile, &self.sides, pairing);
         }
