@@ -28,9 +28,13 @@ fn spelled(function: &Function, naming: Naming) -> Function {
     }
     if naming.short && function.language != Some(Language::Ocaml) {
         let mut short = fold_generics(function.plain_label()).into_owned();
-        if let Some((first, _)) = short.split_once(" | ").filter(|_| short != function.plain_label()) {
-            let folded: Vec<_> = function.aliases().iter().map(String::as_str).collect();
-            short = folded_label(first, &folded, naming);
+        if function.is_folded() && short != function.plain_label() {
+            // The aliases have each folded function's symbol, and its label, which only for C is the same.
+            let is_symbol = |alias: &&str| *alias != &*function.name && !alias.contains([':', '<', '(']);
+            let mut others: Vec<_> =
+                function.aliases().iter().map(String::as_str).filter(is_symbol).collect();
+            others.dedup();
+            short = folded_label(&fold_generics(&Name::parse(&function.name).label()), &others, naming);
         }
         if short != function.plain_label() || function.language == Some(Language::Rust) {
             let name = std::mem::replace(&mut function.name, (*short).into());
