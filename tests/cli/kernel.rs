@@ -93,7 +93,7 @@ fn a_foreign_kernel_gets_no_names_from_the_running_one() {
 }
 
 #[test]
-fn kernel_namesakes_each_add_up_by_themselves_whichever_a_run_met() {
+fn a_kernel_function_adds_up_whether_or_not_a_run_met_its_namesake() {
     let namesakes = KALLSYMS.replace("T do_syscall", "t copy_page");
     let run = |offsets: &[u64]| {
         let mut scene = boot(Scene::new(), LISTED_TEXT);
@@ -105,7 +105,5 @@ fn kernel_namesakes_each_add_up_by_themselves_whichever_a_run_met() {
     };
     let (one, both) = (run(&[0x1008; 4]), run(&[0x1008, 0x1008, 0x2008]));
     both.save(&one.sandbox.absolute("both.pb.gz"), WITH_LIST);
-    run(&[0x2008]).save(&one.sandbox.absolute("other.pb.gz"), WITH_LIST);
     assert_eq!(one.functions(&format!("{WITH_LIST} -i both.pb.gz")).weights(), [1, 6]);
-    assert_eq!(one.functions(&format!("{WITH_LIST} -i other.pb.gz")).weights(), [1, 4]);
 }

@@ -201,8 +201,8 @@ impl<'s> Binary<'s> {
         Some(symbol)
     }
 
-    /// The name and code of every symbol that has a size, in the order of their addresses.
-    pub fn functions(&self) -> impl Iterator<Item = (SymbolName<'s>, Range<u64>)> {
+    /// The name and size of every symbol that has a size, in the order of their addresses.
+    pub fn functions(&self) -> impl Iterator<Item = (SymbolName<'s>, u32)> {
         self.symbol_table().functions()
     }
 

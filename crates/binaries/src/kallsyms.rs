@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use foldhash::HashSet;
-
 use crate::list_lines::{leading_hex, lines};
 use crate::miss::Miss;
 use crate::storage::Storage;
-use crate::symbols::{Binding, Symbol, SymbolName};
+use crate::symbols::{Binding, Symbol};
 
 /// The list has no sizes, so the last symbol of the kernel or of a module gets this one.
 const LAST_SYMBOL_SIZE: u64 = 4096;
@@ -80,29 +78,9 @@ impl<'s> Kallsyms<'s> {
 
     /// The function at `address`, if it belongs to `module`. Of aliases the last one counts, as in perf.
     pub fn symbol_at(&self, address: u64, module: Option<&str>) -> Option<Symbol<'s>> {
-        let position = self.entries.partition_point(|entry| entry.address <= address).checked_sub(1)?;
-        let (name, addresses) = self.function(position, module).filter(|(_, code)| address < code.end)?;
-        Some(Symbol::new(addresses, name.text, name.binding))
-    }
-
-    /// The functions of `module` whose name is one of `names` up to the first dot, in the order of their addresses.
-    pub fn namesakes(&self, names: &[&str], module: Option<&str>) -> Vec<(SymbolName<'s>, Range<u64>)> {
-        fn stem(text: &[u8]) -> &[u8] {
-            &text[..memchr::memchr3(b'.', b'\t', b' ', text).unwrap_or(text.len())]
-        }
-        let stems: HashSet<_> = names.iter().map(|name| stem(name.as_bytes())).collect();
-        let has_stem =
-            |&position: &usize| stems.contains(stem(self.entries[position].rest[1..].trim_ascii_start()));
-        (0..self.entries.len())
-            .filter(has_stem)
-            .filter_map(|position| self.function(position, module))
-            .collect()
-    }
-
-    fn function(&self, position: usize, module: Option<&str>) -> Option<(SymbolName<'s>, Range<u64>)> {
-        let is_wanted = |entry: &&Entry| entry.is_code() && entry.module() == module.map(str::as_bytes);
-        let (entry, following) =
-            (self.entries.get(position).filter(is_wanted)?, self.entries.get(position + 1));
+        let next = self.entries.partition_point(|entry| entry.address <= address);
+        let entry = self.entries[..next].last().filter(|entry| entry.is_code())?;
+        let following = self.entries.get(next);
         let end = match following {
             Some(following) if following.module() == entry.module() => following.address,
             _ => entry
@@ -112,7 +90,7 @@ impl<'s> Kallsyms<'s> {
         };
         let name = entry.fields().next().filter(|name| !matches!(*name, b"_etext" | b"_einittext"))?;
         let binding = if entry.rest[0] == b't' { Binding::Local } else { Binding::Global };
-        let name = SymbolName { text: self.storage.text(name), binding, is_function: true, unit: None };
-        (entry.address < end).then_some((name, entry.address..end))
+        (address < end && entry.module() == module.map(str::as_bytes))
+            .then(|| Symbol::new(entry.address..end, self.storage.text(name), binding))
     }
 }

@@ -240,9 +240,9 @@ impl<'s> SymbolTable<'s> {
         Some((rank, SymbolName { text, binding, is_function: entry.size > 0 && kind == elf::STT_FUNC, unit }))
     }
 
-    pub fn functions(&self) -> impl Iterator<Item = (SymbolName<'s>, Range<u64>)> {
+    pub fn functions(&self) -> impl Iterator<Item = (SymbolName<'s>, u32)> {
         let sized = self.entries.iter().filter(|entry| entry.size > 0);
-        sized.filter_map(|entry| Some((self.ranked_name(entry)?.1, entry.start..entry.end())))
+        sized.filter_map(|entry| Some((self.ranked_name(entry)?.1, entry.size)))
     }
 
     pub fn containing(&self, text: &str) -> impl Iterator<Item = Symbol<'s>> {

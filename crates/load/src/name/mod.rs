@@ -146,8 +146,8 @@ impl<'m, 's> Namer<'m, 's> {
         };
         let finish = |(module, (namer, sites)): Work<'_, 's>, looked_up| {
             let source = namer.module.clone();
-            let symbols = Symbols::of(&source, &names[module.index()], machine, generated);
-            namer.name(sites, looked_up, &symbols, needs);
+            let binary = Symbols::of(&source, &names[module.index()], machine, generated).binary();
+            namer.name(sites, looked_up, binary, needs);
         };
         let name_by_address = || {
             self.profile.sites.resize(self.keys.len(), Site::default());

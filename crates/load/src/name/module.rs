@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use perfread_binaries::{Binary, Binding, Declaration, Position, Scopes, Symbol};
-use perfread_profile::names::{FunctionSet, Known, Naming, Origin, Place, Rank, Sighting, Source};
+use perfread_profile::names::{
+    FunctionSet, Known, Naming, Origin, Place, Rank, Sighting, Source, TableSymbol,
+};
 use perfread_profile::{Function, FunctionId, FunctionKind, SiteId};
 use rayon::prelude::*;
 use smallvec::SmallVec;
@@ -178,10 +180,9 @@ impl<'s> ModuleNamer<'s> {
         &mut self,
         sites: &[(SiteKey, SiteId)],
         looked_up: LookedUp<'s>,
-        symbols: &Symbols<'_, 's>,
+        binary: Option<&Binary<'s>>,
         needs: Needs,
     ) {
-        let binary = symbols.binary();
         let LookedUp { addresses, sorted, places, mut scopes, covers, mut new } = looked_up;
         new.sort_by_key(|symbol| symbol.sighting.piece_of().is_some());
         self.functions.reserve(new.len());
@@ -230,7 +231,17 @@ impl<'s> ModuleNamer<'s> {
 
         self.functions.settle_labels();
         if needs.declarations {
-            self.functions.note_traits(|c_names| symbols.table(c_names));
+            let table = || binary.into_iter().flat_map(Binary::functions);
+            self.functions.note_traits(|| {
+                let unit_name = move |unit: Option<u32>| binary?.unit_name(unit?);
+                table().map(move |(name, size)| TableSymbol {
+                    raw: name.text,
+                    unit: name.unit,
+                    is_global: name.binding != Binding::Local,
+                    unit_name: unit_name(name.unit).unwrap_or_default(),
+                    size,
+                })
+            });
         }
         self.named = named;
         // A stream comes back for a few pages at a time, but whole tables are read only the first time.

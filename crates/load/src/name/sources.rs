@@ -1,7 +1,6 @@
 //! Where the symbols of each kind of module come from.
 
 use perfread_binaries::{Binary, Binding, Kallsyms, Symbol};
-use perfread_profile::names::TableSymbol;
 
 use crate::machine::{Kind, Machine, Module};
 use crate::track::{GeneratedCode, GeneratedName};
@@ -48,27 +47,6 @@ impl<'a, 's> Symbols<'a, 's> {
 
     pub fn binary(&self) -> Option<&'a Binary<'s>> {
         if let Self::Binary(binary, _) = self { Some(binary) } else { None }
-    }
-
-    /// Every function of a binary. Of the kernel's list, only those that may be namesakes of `c_names`.
-    pub fn table(&self, c_names: &[&str]) -> impl Iterator<Item = TableSymbol<'s>> + use<'a, 's> {
-        let binary = self.binary();
-        let listed = match *self {
-            Self::Kallsyms(list, _, module) => list.namesakes(c_names, module),
-            _ => Vec::new(),
-        };
-        let all = binary.into_iter().flat_map(Binary::functions).chain(listed);
-        all.map(move |(name, code)| TableSymbol {
-            raw: name.text,
-            unit: name.unit,
-            is_global: name.binding != Binding::Local,
-            unit_name: binary
-                .zip(name.unit)
-                .and_then(|(binary, unit)| binary.unit_name(unit))
-                .unwrap_or_default(),
-            address: code.start,
-            size: (code.end - code.start) as u32,
-        })
     }
 
     /// The address by which the symbols know a site.

@@ -21,29 +21,20 @@ pub struct TableSymbol<'s> {
     pub is_global: bool,
     /// The name of the compiled file, without its folder.
     pub unit_name: &'s str,
-    /// Where it starts.
-    pub address: u64,
     /// The bytes of its code.
     pub size: u32,
 }
 
 /// What the pieces of one function share, and its namesakes do not.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Home<'s> {
-    unit: Option<u32>,
-    text: &'s str,
-    /// For a whole local function whose unit is not known, as in the kernel's list.
-    address: Option<u64>,
-}
+type Home<'s> = (Option<u32>, &'s str);
 
-impl<'s> Home<'s> {
-    fn of(name: &Name<'s>, unit: Option<u32>, is_global: bool, address: u64) -> Self {
-        if matches!(name.language(), Some(Language::Ocaml | Language::Rust)) {
-            return Self { text: name.raw(), ..Self::default() };
+fn home<'s>(name: &Name<'s>, unit: Option<u32>) -> Home<'s> {
+    match name.language() {
+        Some(Language::Ocaml | Language::Rust) => (None, name.raw()),
+        _ => {
+            let renamed = name.suffixes().iter().find(|suffix| suffix.class == SuffixClass::Local);
+            (unit, renamed.map_or("", |suffix| suffix.text))
         }
-        let renamed = name.suffixes().iter().find(|suffix| suffix.class == SuffixClass::Local);
-        let is_unplaced = unit.is_none() && renamed.is_none() && !is_global && !is_piece(name);
-        Self { unit, text: renamed.map_or("", |suffix| suffix.text), address: is_unplaced.then_some(address) }
     }
 }
 
@@ -88,52 +79,43 @@ impl<'s> Known<'s> {
         self.source.name.filter(|_| Name::parse(&self.function.name).unhashed().is_some())
     }
 
-    /// Its symbol and that one's home, unless no other function can have its match key.
-    fn common_name(&self) -> Option<(Name<'s>, Home<'s>)> {
+    /// Its symbol and that one's unit, unless no other function can have its match key.
+    fn common_name(&self) -> Option<(Name<'s>, Option<u32>)> {
         let symbol = self.symbols.first()?;
-        let Origin::Symbol { unit, is_global, address } = symbol.origin else { return None };
+        let Origin::Symbol { unit, is_global, .. } = symbol.origin else { return None };
         let is_common = match symbol.shape.language {
             Some(Language::Ocaml) => true,
             Some(Language::Rust) => symbol.shape.unhashed.is_some() && self.source.name.is_none(),
             _ => !symbol.shape.key_suffices && (!is_global || symbol.shape.local_suffix.is_some()),
         };
-        let name = is_common.then(|| Name::parse(symbol.raw))?;
-        let home = Home::of(&name, unit, is_global, address);
-        Some((name, home))
+        is_common.then(|| (Name::parse(symbol.raw), unit))
     }
 }
 
 impl<'s> FunctionSet<'s> {
     /// Gives every function its traits. `table` lists the binary's functions by address, and is read if need be.
-    /// It is told the C names whose namesakes are wanted.
-    pub fn note_traits<I: Iterator<Item = TableSymbol<'s>>>(&mut self, table: impl FnOnce(&[&str]) -> I) {
+    pub fn note_traits<I: Iterator<Item = TableSymbol<'s>>>(&mut self, table: impl FnOnce() -> I) {
         let names: Vec<_> = self.known.iter().map(Known::common_name).collect();
         let mut kin: HashMap<&str, Vec<(Home, u32, &str)>> =
             names.iter().flatten().map(|(name, _)| (name.kin(), Vec::new())).collect();
         let closures: Vec<_> = self.known.iter().map(Known::numbered_symbol).collect();
         let is_needed = !kin.is_empty() || closures.iter().any(Option::is_some);
-        let in_c = names.iter().flatten().filter(|(name, _)| name.language().is_none());
-        let c_names: Vec<_> = in_c.map(|(name, _)| name.raw()).collect();
-        let table: Vec<_> = is_needed.then(|| table(&c_names)).into_iter().flatten().collect();
+        let table: Vec<_> = is_needed.then(table).into_iter().flatten().collect();
         let table: Vec<_> = table.into_par_iter().map(|symbol| (Name::parse(symbol.raw), symbol)).collect();
         let siblings = siblings(&closures, &table);
         // Whether each symbol that is no piece is global.
         let mut wholes: HashMap<(&str, Home), bool> = HashMap::default();
         for (name, symbol) in table {
             if let Some(members) = kin.get_mut(name.kin()) {
-                let home = Home::of(&name, symbol.unit, symbol.is_global, symbol.address);
-                // Nothing tells whose piece this is.
-                if home == Home::default() && is_piece(&name) {
-                    continue;
-                }
+                let home = home(&name, symbol.unit);
                 wholes.extend((!is_piece(&name)).then_some(((name.kin(), home), symbol.is_global)));
-                members.push((home, symbol.size, home.unit.map_or("", |_| symbol.unit_name)));
+                members.push((home, symbol.size, home.0.map_or("", |_| symbol.unit_name)));
             }
         }
         let mut namesakes: HashMap<(&str, Home), Namesake> = HashMap::default();
         for (text, mut members) in kin {
             // The order of the link can change, and a cold part moves a function's first address.
-            members.sort_by_key(|&(home, _, unit_name)| (unit_name, home.unit));
+            members.sort_by_key(|&((unit, _), _, unit_name)| (unit_name, unit));
             let mut seen = foldhash::HashSet::default();
             members.retain(|(home, ..)| seen.insert(*home));
             let count = members.len() as u32;
@@ -143,13 +125,12 @@ impl<'s> FunctionSet<'s> {
             );
         }
         for ((known, name), sibling) in self.known.iter_mut().zip(names).zip(siblings) {
-            let namesake = name.and_then(|(name, home)| {
-                let kin = name.kin();
+            let namesake = name.and_then(|(name, unit)| {
+                let (kin, home) = (name.kin(), home(&name, unit));
                 // A run can meet a global function only in its local pieces.
-                let is_global = is_piece(&name)
-                    && (home.unit.is_none() || !wholes.contains_key(&(kin, home)))
-                    && wholes.get(&(kin, Home { text: home.text, ..Home::default() })) == Some(&true);
-                namesakes.get(&(kin, home)).copied().filter(|_| !is_global)
+                let is_piece_of_global =
+                    !wholes.contains_key(&(kin, home)) && wholes.get(&(kin, (None, home.1))) == Some(&true);
+                namesakes.get(&(kin, home)).copied().filter(|_| !is_piece_of_global)
             });
             known.function.traits = Some(Box::new(Traits {
                 source_name: known.source_name().map(String::from),

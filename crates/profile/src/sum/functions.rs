@@ -1,5 +1,6 @@
 //! The identity of a function across profiles of one build.
 
+use foldhash::HashSet;
 use perfread_demangle::{Language, Name, fold_generics};
 
 use super::{Input, Sum};
@@ -29,10 +30,12 @@ fn spelled(function: &Function, naming: Naming) -> Function {
     if naming.short && function.language != Some(Language::Ocaml) {
         let mut short = fold_generics(function.plain_label()).into_owned();
         if function.is_folded() && short != function.plain_label() {
-            // The aliases have each folded function's symbol, and its label, which only for C is the same.
-            let is_symbol = |alias: &&str| *alias != &*function.name && !alias.contains([':', '<', '(']);
+            // The aliases have the symbol and the label of each folded function.
+            let aliases = || function.aliases().iter().map(String::as_str);
+            let mangled = aliases().map(Name::parse).filter(|name| name.language().is_some());
+            let labels: HashSet<_> = mangled.map(|name| name.label().into_owned()).collect();
             let mut others: Vec<_> =
-                function.aliases().iter().map(String::as_str).filter(is_symbol).collect();
+                aliases().filter(|&it| it != &*function.name && !labels.contains(it)).collect();
             others.dedup();
             short = folded_label(&fold_generics(&Name::parse(&function.name).label()), &others, naming);
         }

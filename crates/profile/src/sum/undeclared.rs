@@ -31,6 +31,7 @@ fn merge_alike<T: Eq + Hash>(profile: &mut Profile, detail: impl Fn(&Function) -
         }
     }
     let class = |mut members: Vec<FunctionId>| {
+        // The last member is the heir, and only that one may have a declaration.
         members.sort_by_key(|&id| profile[id].declaration.is_some());
         let are_one = members.len() > 1 && profile[members[members.len() - 2]].declaration.is_none();
         are_one.then_some(Class { members, is_ambiguous: false })
