@@ -20,8 +20,9 @@ pub(super) fn functions_at<'s>(symbols: &[&Symbol<'s>], binary: Option<&Binary<'
     symbols.iter().zip(candidates).map(|(symbol, all)| without_aliases(symbol, all, binary)).collect()
 }
 
-/// The names that may be different functions, if there are several.
+/// The names that may be different functions.
 fn candidates<'s>(symbol: &Symbol<'s>) -> Vec<Candidate<'s>> {
+    // Most symbols have one name, which need not be parsed.
     if symbol.names.len() < 2 {
         return Vec::new();
     }
@@ -33,7 +34,7 @@ fn candidates<'s>(symbol: &Symbol<'s>) -> Vec<Candidate<'s>> {
     let mut candidates: Vec<_> = parsed.map(|(name, binding)| (name.identity(), name, binding)).collect();
     let mut seen = foldhash::HashSet::default();
     candidates.retain(|(identity, ..)| seen.insert(identity.clone()));
-    if candidates.len() < 2 { Vec::new() } else { candidates }
+    candidates
 }
 
 fn without_aliases<'s>(

@@ -131,10 +131,9 @@ impl<'m, 's> Namer<'m, 's> {
             work.partition(|(_, (namer, _))| namer.module.kind == Kind::Nameless);
         named.sort_by_key(|(_, (_, sites))| std::cmp::Reverse(sites.len()));
         let sort = |sites: &mut [(SiteKey, SiteId)]| {
-            sites.par_sort_unstable_by_key(|(key, _)| key.offset);
-            sites
-                .chunk_by_mut(|a, b| a.0.offset == b.0.offset)
-                .for_each(|same| same.sort_unstable_by_key(|(key, _)| key.variant()));
+            sites.par_sort_unstable_by_key(|(key, _)| {
+                u128::from(key.offset) << 32 | u128::from(key.variant())
+            });
         };
         let look_up = |(module, (namer, sites)): &mut Work<'_, 's>| {
             sort(sites);

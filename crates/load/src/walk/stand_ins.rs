@@ -22,16 +22,24 @@ impl StandIns {
 
     pub fn can_have<'s>(&self, machine: &Machine<'s>, module: &Module<'s>) -> bool {
         let Needs { addresses, lines, places_of, .. } = self.needs;
+        // What a binary's DWARF leaves out is found only where inlined functions are read.
+        let can_tell = |binary: &Binary| {
+            !self.depends_on_dwarf() || self.needs.examined().inlines || !binary.has_dwarf()
+        };
         (!(addresses || lines) || places_of.is_some())
-            && (matches!(module.kind, Kind::Jit(_) | Kind::Kernel) || machine.binary(module).is_some())
+            && (matches!(module.kind, Kind::Jit(_) | Kind::Kernel)
+                || machine.binary(module).is_some_and(can_tell))
     }
 
     /// With DWARF, inlined functions and the callees of folded code depend on the instruction.
-    ///
-    /// Many binaries have it for only a few of their libraries.
+    fn depends_on_dwarf(&self) -> bool {
+        let Needs { addresses, lines, inlines, depth, .. } = self.needs;
+        addresses || lines || inlines || depth > 1
+    }
+
+    /// Many binaries have DWARF for only a few of their libraries.
     fn ignores_dwarf(&self, binary: &Binary, addresses: &Range<u64>) -> bool {
-        let Needs { addresses: needs_addresses, lines, inlines, depth, .. } = self.needs;
-        (!(needs_addresses || lines || inlines) && depth <= 1) || binary.lacks_dwarf_for(addresses)
+        !self.depends_on_dwarf() || binary.lacks_dwarf_for(addresses)
     }
 
     /// Offsets around `offset` for which one site will do.

@@ -194,8 +194,6 @@ pub(super) struct Grid<'a> {
     section: &'a Section,
     /// Each with its width, and whether longer cells are cut to it.
     columns: Vec<(Column, usize, bool)>,
-    /// For each column of a key, its position in the query.
-    positions: Vec<Option<usize>>,
 }
 
 impl<'a> Grid<'a> {
@@ -209,8 +207,7 @@ impl<'a> Grid<'a> {
                 (column, width.copied().filter(|&width| width > 0).unwrap_or(column.least_width()), false)
             }
         };
-        let positions = columns.iter().map(|column| view.query.position_of(column.key()?)).collect();
-        Self { view, layout, section, columns: columns.par_iter().enumerate().map(fit).collect(), positions }
+        Self { view, layout, section, columns: columns.par_iter().enumerate().map(fit).collect() }
     }
 
     fn separator(&self) -> &str {
@@ -262,7 +259,7 @@ impl<'a> Grid<'a> {
         above.0.resize(self.columns.len(), None);
         for (index, (&(column, ..), above)) in self.columns.iter().zip(&mut above.0).enumerate() {
             let contents = match column {
-                Column::Key(key) => self.positions[index].map(|at| Content::of_key(row, key, at)),
+                Column::Key(key) => self.view.query.position_of(key).map(|at| Content::of_key(row, key, at)),
                 _ => self
                     .section
                     .others

@@ -227,8 +227,7 @@ fn foreign_function(label: &str, linkage_name: &str, path: &str) -> Function {
         Some(_) => Function {
             label: name.label().into(),
             name: name.identity().into(),
-            other_names: OtherNames { aliases: vec![label, raw.clone()], ..OtherNames::default() }
-                .unless_empty(),
+            other_names: OtherNames::of_aliases(vec![label, raw.clone()]),
             ..function
         },
         None => Function { label: label.into(), name: (*raw).into(), ..function },

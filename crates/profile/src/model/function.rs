@@ -56,6 +56,11 @@ pub struct OtherNames {
 }
 
 impl OtherNames {
+    /// The value for [`Function::other_names`], if there are only aliases.
+    pub fn of_aliases(aliases: Vec<String>) -> Option<Box<Self>> {
+        Self { aliases, ..Self::default() }.unless_empty()
+    }
+
     /// The value for [`Function::other_names`].
     pub fn unless_empty(self) -> Option<Box<Self>> {
         (self != Self::default()).then(|| Box::new(self))

@@ -231,11 +231,7 @@ impl<'s> FunctionSet<'s> {
                 language: sighting.shape.language,
                 label: std::mem::take(&mut sighting.label),
                 name: if is_plain_key { (*sighting.key).into() } else { sighting.raw.into() },
-                other_names: OtherNames {
-                    aliases: sighting.folded_aliases(self.naming),
-                    ..OtherNames::default()
-                }
-                .unless_empty(),
+                other_names: OtherNames::of_aliases(sighting.folded_aliases(self.naming)),
                 ..Function::default()
             },
             source: sighting.source,

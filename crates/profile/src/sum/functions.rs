@@ -39,15 +39,15 @@ fn spelled(function: &Function, naming: Naming) -> Function {
             others.dedup();
             short = folded_label(&fold_generics(&Name::parse(&function.name).label()), &others, naming);
         }
-        if short != function.plain_label() || function.language == Some(Language::Rust) {
+        let is_instance = short != function.plain_label() || function.language == Some(Language::Rust);
+        // Folded code has the name of one of its instances, even if its label is short.
+        if is_instance || (short.contains(FOLDED_ARGUMENTS) && *function.name != *short) {
             let name = std::mem::replace(&mut function.name, (*short).into());
             function.other_names_mut().aliases.push(name.into());
+        }
+        if is_instance {
             function.traits = Some(Traits { address: function.traits().address, ..Traits::default() }.into());
             function.replace_label(short.into());
-        } else if short.contains(FOLDED_ARGUMENTS) && *function.name != *short {
-            // Folded code has the name of one of its instances.
-            let name = std::mem::replace(&mut function.name, short.into());
-            function.other_names_mut().aliases.push(name.into());
         }
     }
     function

@@ -175,7 +175,18 @@ struct Slot {
 }
 
 /// Up to this many scattered nodes stay in the cache from one level of a graph to the next.
-pub(super) const CACHED_NODES: usize = 1024;
+const CACHED_NODES: usize = 1024;
+
+/// Visits nodes of the tree. Where they are many, `prefetch` first takes the cache misses of several at once.
+#[inline]
+pub(super) fn in_bursts<T>(nodes: &[T], prefetch: impl Fn(&[T]), mut visit: impl FnMut(&T)) {
+    for burst in nodes.chunks(BURST) {
+        if nodes.len() > CACHED_NODES {
+            prefetch(burst);
+        }
+        burst.iter().for_each(&mut visit);
+    }
+}
 
 /// Beyond this many, every node gets a likely slot of its own.
 const FEW_SIBLINGS: usize = 512;
@@ -323,12 +334,9 @@ impl<'a> Explorer<'a> {
     }
 
     pub fn open(&mut self, branch: &Branch, threshold: Threshold) -> (Vec<Branch>, Weight) {
-        for cursors in branch.cursors.chunks(BURST) {
-            if branch.cursors.len() > CACHED_NODES {
-                self.tree.prefetch(cursors.iter().map(|cursor| cursor.node));
-            }
-            cursors.iter().for_each(|cursor| self.advance(cursor));
-        }
+        let tree = self.tree;
+        let prefetch = |cursors: &[Cursor]| tree.prefetch(cursors.iter().map(|cursor| cursor.node));
+        in_bursts(&branch.cursors, prefetch, |cursor| self.advance(cursor));
         self.take(threshold)
     }
 }

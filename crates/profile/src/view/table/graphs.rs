@@ -8,10 +8,10 @@ use super::sweep::Tally;
 use super::{GraphOptions, Place, Table};
 use crate::model::Weight;
 use crate::query::Order;
+use crate::view::View;
 use crate::view::call_tree::CallTree;
-use crate::view::explorer::{Branch, CACHED_NODES, Cursor, Explorer, LeafSet, Threshold};
+use crate::view::explorer::{Branch, Cursor, Explorer, LeafSet, Threshold, in_bursts};
 use crate::view::graph::Graph;
-use crate::view::{BURST, View};
 
 const NO_ROW: u32 = u32::MAX;
 
@@ -129,12 +129,7 @@ impl View<'_> {
         if order == Order::Caller {
             let node = tree.groups[row.group as usize].node;
             explorer.advance(&Cursor::only(node, own.weight_of(own.all()), own.all()));
-            for burst in nodes.chunks(BURST) {
-                if nodes.len() > CACHED_NODES {
-                    tree.prefetch_totals(burst);
-                }
-                burst.iter().for_each(|&node| explorer.gather(others(node)));
-            }
+            in_bursts(nodes, |burst| tree.prefetch_totals(burst), |&node| explorer.gather(others(node)));
             return explorer;
         }
         own.iter().for_each(|(node, weight)| explorer.gather(Cursor::upward(node, weight)));
