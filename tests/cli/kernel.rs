@@ -2,6 +2,7 @@
 
 use perfread_synth::{BuildId, Event, Mapping, Mode, Thread, x86_64};
 
+use crate::support::Profile;
 use crate::support::synthetic::{APP, Scene};
 
 const LISTED_TEXT: u64 = 0xffff_ffff_8100_0000;
@@ -92,18 +93,65 @@ fn a_foreign_kernel_gets_no_names_from_the_running_one() {
     report.into_table().self_by("symbol").assert_one_with(&["0x"], 100);
 }
 
+/// A run of one kernel build, which its boot moved by `shift`, with a sample in each symbol of `met`.
+fn run_of_namesakes(shift: u64, met: &[&str]) -> Profile {
+    // A name, what the test calls it, and an offset. The two `twin`s have one place in their pages.
+    const SYMBOLS: [(&str, &str, u64); 12] = [
+        ("T _text", "", 0),
+        ("t get", "get 1", 0x100),
+        ("t get", "get 2", 0x200),
+        ("T get", "global get", 0x300),
+        ("t get.cold", "cold get", 0x400),
+        ("t put", "put", 0x500),
+        ("t put.cold", "cold put", 0x600),
+        ("t map.isra.0", "map 1", 0x700),
+        ("t map.isra.0", "map 2", 0x800),
+        ("t twin", "twin 1", 0x900),
+        ("t twin", "twin 2", 0x1900),
+        ("T _etext", "", 0x3000),
+    ];
+    let text = LISTED_TEXT + shift;
+    let mut scene = boot(Scene::new(), text);
+    let list = SYMBOLS.map(|(name, _, offset)| format!("{:x} {name}\n", text + offset));
+    scene.sandbox.write("kallsyms", list.concat());
+    let entry = BuildId { path: "[kernel.kallsyms]".into(), id: vec![0x5a; 20], mode: Mode::Kernel };
+    scene.recording.header.build_ids.push(entry);
+    for wanted in met {
+        let (.., offset) = SYMBOLS.iter().find(|(_, called, _)| called == wanted).unwrap();
+        scene.push(APP.at(10).stack(&[]).in_kernel(&[text + offset + 8]));
+    }
+    scene.profile()
+}
+
 #[test]
-fn a_kernel_function_adds_up_whether_or_not_a_run_met_its_namesake() {
-    let namesakes = KALLSYMS.replace("T do_syscall", "t copy_page");
-    let run = |offsets: &[u64]| {
-        let mut scene = boot(Scene::new(), LISTED_TEXT);
-        scene.sandbox.write("kallsyms", &namesakes);
-        for offset in offsets {
-            scene.push(APP.at(10).stack(&[]).in_kernel(&[LISTED_TEXT + offset]));
+fn kernel_functions_add_up_by_themselves_whichever_namesakes_and_pieces_each_boot_met() {
+    let cases: [(&[&str], &[&str], &[u64]); 11] = [
+        (&["get 1"], &["get 1"], &[2]),
+        (&["get 1"], &["get 2"], &[1, 1]),
+        (&["get 1"], &["global get"], &[1, 1]),
+        (&["get 1"], &["global get", "cold get"], &[1, 2]),
+        (&["get 1"], &["get 1", "get 2"], &[1, 2]),
+        (&["get 1", "get 2"], &["get 1", "get 2"], &[2, 2]),
+        (&["put"], &["cold put"], &[2]),
+        (&["put", "cold put"], &["cold put"], &[3]),
+        (&["map 1"], &["map 1"], &[2]),
+        (&["map 1"], &["map 2"], &[1, 1]),
+        (&["twin 1", "twin 2"], &["twin 2"], &[1, 2]),
+    ];
+    for (one, other, weights) in cases {
+        for (first, second, shift) in [(one, other, 0), (one, other, 0x1e0_0000), (other, one, 0x20_0000)] {
+            let (first, second) = (run_of_namesakes(0, first), run_of_namesakes(shift, second));
+            second.save(&first.sandbox.absolute("second.pb.gz"), WITH_LIST);
+            let sum = first.functions(&format!("{WITH_LIST} -i second.pb.gz"));
+            assert_eq!(sum.weights(), weights, "{one:?} and {other:?}, moved by {shift:#x}");
         }
-        scene.profile()
-    };
-    let (one, both) = (run(&[0x1008; 4]), run(&[0x1008, 0x1008, 0x2008]));
-    both.save(&one.sandbox.absolute("both.pb.gz"), WITH_LIST);
-    assert_eq!(one.functions(&format!("{WITH_LIST} -i both.pb.gz")).weights(), [1, 6]);
+    }
+}
+
+#[test]
+fn kernel_symbols_add_up_across_boots() {
+    let flags = format!("{WITH_LIST} --granularity symbol");
+    let [first, second] = [0, 0x1e0_0000].map(|shift| run_of_namesakes(shift, &["put", "cold put"]));
+    second.save(&first.sandbox.absolute("second.pb.gz"), &flags);
+    assert_eq!(first.functions(&format!("{flags} -i second.pb.gz")).weights(), [2, 2]);
 }

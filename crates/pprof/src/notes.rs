@@ -72,6 +72,8 @@ pub struct FunctionNote {
     unit: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     address: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    fileless_symbol: Option<String>,
     /// Position, count and size.
     #[serde(skip_serializing_if = "is_default")]
     namesake: Option<[u32; 3]>,
@@ -84,7 +86,8 @@ pub struct FunctionNote {
 
 impl FunctionNote {
     pub fn of(function: &Function) -> Self {
-        let Traits { source_name, unit, address, namesake, sibling, .. } = function.traits().clone();
+        let Traits { source_name, unit, address, fileless_symbol, namesake, sibling, .. } =
+            function.traits().clone();
         Self {
             plain_label: function.label_before_additions().unwrap_or_default().into(),
             aliases: function.aliases().into(),
@@ -96,6 +99,7 @@ impl FunctionNote {
                     || function.label_before_additions().is_some()
             }),
             address,
+            fileless_symbol,
             namesake: namesake.map(|it| [it.position, it.count, it.size]),
             sibling: sibling.map(|it| [it.position, it.count, it.size, it.numbering]),
             is_sml: function.is_sml,
@@ -104,7 +108,18 @@ impl FunctionNote {
 
     /// The function with this label and linkage name. Only code without a name lacks the latter.
     pub fn into_function(self, label: &str, name: &str) -> Function {
-        let Self { plain_label, aliases, source_name, unit, address, namesake, sibling, is_sml, .. } = self;
+        let Self {
+            plain_label,
+            aliases,
+            source_name,
+            unit,
+            address,
+            fileless_symbol,
+            namesake,
+            sibling,
+            is_sml,
+            ..
+        } = self;
         let sibling =
             sibling.map(|[position, count, size, numbering]| Sibling { position, count, size, numbering });
         let namesake = namesake.map(|[position, count, size]| Namesake { position, count, size });
@@ -123,6 +138,7 @@ impl FunctionNote {
                 source_name,
                 unit,
                 address,
+                fileless_symbol,
                 namesake,
                 sibling,
                 is_ambiguous: false,

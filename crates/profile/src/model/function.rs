@@ -76,6 +76,8 @@ pub struct Traits {
     pub unit: Option<String>,
     /// Where its symbol starts. A function that was only met inlined has none.
     pub address: Option<u64>,
+    /// The symbol at `address`, if only that tells it from namesakes, because no file is known for its local symbols.
+    pub fileless_symbol: Option<String>,
     /// Set if the binary has other functions with the same match key.
     pub namesake: Option<Namesake>,
     /// Set if its symbol has numbered closures in it.
@@ -195,6 +197,7 @@ impl Function {
             source_name: None,
             unit: None,
             address: None,
+            fileless_symbol: None,
             namesake: None,
             sibling: None,
             is_ambiguous: false,

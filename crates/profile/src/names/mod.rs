@@ -12,6 +12,6 @@ mod traits;
 pub use identity::{FunctionSet, Known};
 pub use paths::distinguishing_ends;
 pub(crate) use relabel::relabel;
-pub(crate) use sighting::folded_label;
 pub use sighting::{Naming, Origin, Place, Rank, Sighting, Source};
+pub(crate) use sighting::{folded_label, is_piece};
 pub use traits::TableSymbol;

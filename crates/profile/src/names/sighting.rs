@@ -202,7 +202,7 @@ impl<'s> Sighting<'s> {
 }
 
 /// Whether a symbol is a part, clone or version, and not the main symbol of its function.
-pub(super) fn is_piece(name: &Name) -> bool {
+pub(crate) fn is_piece(name: &Name) -> bool {
     let classes = [SuffixClass::Part, SuffixClass::Clone, SuffixClass::Multiversion];
     name.suffixes().iter().any(|suffix| classes.contains(&suffix.class))
 }

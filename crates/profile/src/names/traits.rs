@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use perfread_demangle::{Language, Name, Numbered, SuffixClass};
 use rayon::prelude::*;
 
-use super::identity::{FunctionSet, Known};
+use super::identity::{FunctionSet, Known, Member};
 use super::sighting::{Origin, is_piece};
 use crate::model::{Namesake, Sibling, Traits};
 
@@ -79,6 +79,14 @@ impl<'s> Known<'s> {
         self.source.name.filter(|_| Name::parse(&self.function.name).unhashed().is_some())
     }
 
+    fn fileless_symbol(&self) -> Option<&'s str> {
+        let is_fileless = |it: &Member| {
+            !it.shape.key_suffices && matches!(it.origin, Origin::Symbol { unit: None, is_global: false, .. })
+        };
+        let is_unplaced = self.source.declaration.is_none() && !self.function.is_folded();
+        (is_unplaced && self.symbols.iter().any(is_fileless)).then_some(self.symbols.first()?.raw)
+    }
+
     /// Its symbol and that one's unit, unless no other function can have its match key.
     fn common_name(&self) -> Option<(Name<'s>, Option<u32>)> {
         let symbol = self.symbols.first()?;
@@ -139,6 +147,7 @@ impl<'s> FunctionSet<'s> {
                     Origin::Symbol { address, .. } | Origin::Generated(address) => Some(address),
                     Origin::Inlined { .. } => None,
                 },
+                fileless_symbol: known.fileless_symbol().map(String::from),
                 namesake,
                 sibling,
                 is_ambiguous: false,

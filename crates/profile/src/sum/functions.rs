@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use perfread_demangle::{Language, Name, fold_generics};
 
 use super::{Input, Sum};
-use crate::model::{Function, FunctionId, FunctionKind, Line, ModuleId, Traits};
+use crate::model::{Function, FunctionId, FunctionKind, Line, Module, ModuleId, Traits};
 use crate::names::{Naming, folded_label};
 
 pub(super) const FOLDED_ARGUMENTS: &str = "<…>";
@@ -16,6 +16,8 @@ pub(super) struct FunctionKey {
     declaration: Option<Line>,
     /// What tells namesakes apart that have no declaration.
     detail: String,
+    /// For a function that may have namesakes which only their addresses tell apart.
+    address: Option<u64>,
 }
 
 /// The function as `naming` would have spelled it. A saved profile may have been spelled otherwise.
@@ -59,7 +61,17 @@ fn after_signature(label: &str) -> &str {
     end.find(" [").or(end.find(" #")).map_or("", |start| &end[start..])
 }
 
-fn key_of(function: &Function, naming: Naming) -> FunctionKey {
+/// What its profile has to tell a function without a declaration from its namesakes. Most have none, and get nothing.
+pub(super) fn distinction(function: &Function) -> String {
+    match function.traits() {
+        Traits { namesake: Some(namesake), .. } => namesake.position.to_string(),
+        Traits { address: None, unit: Some(unit), .. } => unit.clone(),
+        _ if function.label_before_additions().is_some() => after_signature(&function.label).into(),
+        _ => String::new(),
+    }
+}
+
+fn key_of(function: &Function, module: &Module, naming: Naming) -> FunctionKey {
     let (traits, declaration) = (function.traits(), function.declaration);
     let (name, detail) = match (&traits.source_name, Name::parse(&function.name).unhashed()) {
         // The label of unnamed code ends in its offset.
@@ -72,18 +84,13 @@ fn key_of(function: &Function, naming: Naming) -> FunctionKey {
         _ if declaration.is_some() || matches!(function.language, Some(Language::Ocaml | Language::Rust)) => {
             (&*function.name, String::new())
         }
-        _ => match traits.namesake {
-            Some(namesake) => (&*function.name, namesake.position.to_string()),
-            None if traits.address.is_none() && traits.unit.is_some() => {
-                (&*function.name, traits.unit.clone().unwrap_or_default())
-            }
-            None if function.label_before_additions().is_none() => (&*function.name, String::new()),
-            None => (&*function.name, after_signature(&function.label).into()),
-        },
+        _ => (&*function.name, distinction(function)),
     };
     // Folded code has the name of just one of its functions.
     let detail = if function.is_folded() { function.plain_label().into() } else { detail };
-    FunctionKey { module: function.module, name: name.into(), declaration, detail }
+    // Without a build id, the file may have been rebuilt between two runs.
+    let address = traits.address.filter(|_| traits.fileless_symbol.is_some() && module.build_id.is_some());
+    FunctionKey { module: function.module, name: name.into(), declaration, detail, address }
 }
 
 impl Sum {
@@ -99,9 +106,9 @@ impl Sum {
             declaration: original.declaration.map(|line| self.line(input, line)),
             ..spelled(original, self.naming)
         };
+        let key = key_of(&function, &self.profile[function.module], self.naming);
         let all = &mut self.profile.functions;
-        let known =
-            *self.functions.entry(key_of(&function, self.naming)).or_insert(FunctionId(all.len() as u32));
+        let known = *self.functions.entry(key).or_insert(FunctionId(all.len() as u32));
         match all.get_mut(known.index()) {
             Some(known) => known.absorb(function),
             None => all.push(function),
