@@ -360,3 +360,36 @@ fn a_global_function_adds_up_with_a_run_that_met_only_its_local_piece() {
         .success();
     assert_eq!(workshop.record("").functions("-i both.pb.gz").containing("work").names(), ["work"]);
 }
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn a_part_that_gcc_inlined_again_is_no_call() {
+    let workshop = Workshop::new();
+    let source = r#"#include <stdio.h>
+        volatile long sum;
+        int work(int count) {
+          if (__builtin_expect(count < 0, 1)) return 0;
+          for (long turn = 0; turn < count; turn++)
+            if ((sum += turn) == -5) { printf("%d", count); printf("%ld", turn); printf("%ld", sum); puts("a"); puts("b"); }
+          return 1;
+        }
+        int (*volatile pointer)(int) = work;
+        int main(void) { pointer(200000000); }"#;
+    workshop.sandbox.write("split.c", source);
+    workshop.rebuild("gcc -O2 -g split.c");
+    assert!(workshop.sandbox.run("llvm-dwarfdump program").contains("DW_AT_call_line\t(3)"));
+    let stacks = workshop.record(DWARF).stacks("").containing("work").starting_at("main");
+    assert_eq!(stacks.names(), ["main;work"]);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn inlined_recursion_on_the_line_of_its_function_is_a_call() {
+    let workshop = Workshop::new();
+    let source = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+        int main(int count, char **words) { return !fib(40 + count); }";
+    workshop.sandbox.write("fib.c", source);
+    workshop.rebuild("gcc -O2 -g fib.c");
+    let script = workshop.record(DWARF).subcommand("script", "-F ip,sym").success().stdout;
+    assert!(script.contains("fib (inlined)"), "{script}");
+}

@@ -109,6 +109,20 @@ impl<'s> Dwarf<'s> {
         found
     }
 
+    /// The column in which the function of `entry` is declared.
+    pub(super) fn column(&self, unit: &Unit<'s>, entry: UnitOffset) -> Option<u64> {
+        let (mut unit, mut entry) = (unit, entry);
+        for _ in 0..LONGEST_CHAIN {
+            let found = unit.entries().entry(entry).ok()?;
+            if let Some(column) = found.attr_value(dw::DW_AT_decl_column) {
+                return column.udata_value();
+            }
+            let origin = found.attr_value(dw::DW_AT_abstract_origin);
+            (unit, entry) = self.follow(unit, origin.or(found.attr_value(dw::DW_AT_specification))?)?;
+        }
+        None
+    }
+
     /// gcc gives no linkage name to C++ functions with internal linkage, such as every lambda.
     fn qualified(&self, name: &'s str, unit: &Unit<'s>, entry: UnitOffset, nesting: usize) -> &'s str {
         let is_cpp =

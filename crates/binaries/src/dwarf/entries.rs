@@ -21,6 +21,7 @@ pub(super) struct Placement<'s> {
     pub origin: Option<Value<'s>>,
     pub call_file: Option<u64>,
     pub call_line: u32,
+    pub call_column: Option<u64>,
     pub discriminator: u32,
     pub is_declaration: bool,
 }
@@ -167,6 +168,7 @@ impl<'u, 's> Walker<'u, 's> {
                     }
                     dw::DW_AT_call_file => placement.call_file = value()?.udata_value(),
                     dw::DW_AT_call_line => placement.call_line = value()?.udata_value().unwrap_or(0) as u32,
+                    dw::DW_AT_call_column => placement.call_column = value()?.udata_value(),
                     dw::DW_AT_GNU_discriminator => {
                         placement.discriminator = value()?.udata_value().unwrap_or(0) as u32
                     }

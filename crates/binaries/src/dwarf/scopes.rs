@@ -23,6 +23,8 @@ pub struct Scope<'s> {
     pub called_from: Option<Position<'s>>,
     /// What tells that call from others on its line.
     pub call_discriminator: u32,
+    /// Whether it is a part that gcc split off the scope before it and then inlined again, so that nothing calls it.
+    pub is_own_part: bool,
 }
 
 /// The function that holds an address, then those inlined there, innermost last.
@@ -45,6 +47,7 @@ impl<'s> Dwarf<'s> {
                     function: self.declaration(unit, function),
                     called_from: None,
                     call_discriminator: 0,
+                    is_own_part: false,
                 };
                 scopes.iter_mut().for_each(|scopes| scopes.push(outermost.clone()));
                 if inlined {
@@ -87,9 +90,16 @@ impl<'s> Dwarf<'s> {
                                 let (origin_unit, origin) = origin.unwrap_or((unit, entry.offset));
                                 let path = call.call_file.and_then(|file| unit.file(file));
                                 let called_from = path.map(|path| Position { path, line: call.call_line });
+                                let function = self.declaration(origin_unit, origin);
+                                // gcc places such a call at the function's own name.
+                                let is_own_part = called_from == function.position
+                                    && scopes[index].last().is_some_and(|outer| outer.function == function)
+                                    && call.call_column.is_some()
+                                    && call.call_column == self.column(origin_unit, origin);
                                 Scope {
-                                    function: self.declaration(origin_unit, origin),
+                                    function,
                                     called_from,
+                                    is_own_part,
                                     call_discriminator: call.discriminator,
                                 }
                             });

@@ -28,7 +28,7 @@ impl<'s> ModuleNamer<'s> {
         let host_of = |site: &NamedSite| if naming.by_symbol { site.frames[0].0 } else { 0 };
         let inlined_at = |place: Option<usize>| {
             let scopes = place.and_then(|place| scopes[place].get(1..)).unwrap_or_default();
-            scopes.iter().filter(|scope| scope.function.linkage_name.is_some())
+            scopes.iter().filter(|scope| scope.function.linkage_name.is_some() && !scope.is_own_part)
         };
         // Every unit has its own copy of a header function's declaration, so pointers only save hashing.
         let mut position_of: HashMap<(*const Declaration, u32), usize> = HashMap::default();
