@@ -321,6 +321,14 @@ fn every_command_takes_line_granularity() {
 }
 
 #[test]
+fn an_export_without_inlined_functions_has_the_lines_of_their_calls() {
+    let program = Program::new();
+    let saved = Profile::new(&program.sandbox, "app.data").save("app.pb.gz", "--no-inline");
+    let lines = saved.table("--granularity line -s symbol").self_by("symbol");
+    assert_eq!(lines, [("leaf app.c:8", 300), ("work app.c:11", 1), ("work app.c:12", 4020)]);
+}
+
+#[test]
 fn the_self_of_inlined_code_has_one_line_in_every_view_and_input() {
     let program = Program::new();
     program.sandbox.perfread("export -i app.data --format pprof -o app.pb.gz").success();

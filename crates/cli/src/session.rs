@@ -95,7 +95,7 @@ impl<'a> Session<'a> {
         // The Self of inlined code goes to the line of its call, which only the inlined frames tell.
         let has_places = query.keys.iter().any(|key| matches!(key, Key::Srcline | Key::Srcfile));
         Needs {
-            call_lines: query.by_line && !has_places,
+            call_lines: needs.call_lines || (query.by_line && !has_places),
             depth: needs.depth.min(self.flags.max_stack.unwrap_or(usize::MAX)),
             inlines: (needs.inlines || query.by_line) && !self.flags.no_inline,
             lines: needs.lines || query.needs_lines(),

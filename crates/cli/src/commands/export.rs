@@ -66,12 +66,13 @@ pub fn run(flags: &Export) -> Result<Outcome> {
 /// The keys and the parts of a profile that a format needs, if it is read off a view.
 fn plan(session: &Session, format: ExportFormat) -> Result<Option<(Vec<Key>, Plan)>> {
     let stacks = Needs { depth: usize::MAX, inlines: true, ..Needs::default() };
+    let with_lines = Needs { declarations: true, call_lines: true, ..stacks };
     Ok(Some(match format {
         ExportFormat::LlvmSample => return Ok(None),
         ExportFormat::Folded => (vec![Key::Comm], Plan::new(stacks)),
-        ExportFormat::Callgrind => (vec![Key::Srcline], Plan::new(Needs { declarations: true, ..stacks })),
+        ExportFormat::Callgrind => (vec![Key::Srcline], Plan::new(with_lines)),
         ExportFormat::Pprof => {
-            let plan = Plan::new(Needs { declarations: true, threads: true, ..stacks });
+            let plan = Plan::new(Needs { threads: true, ..with_lines });
             (vec![Key::Address, Key::Srcline], Plan { pairing: Pairing::None, ..plan })
         }
         ExportFormat::Firefox => {
