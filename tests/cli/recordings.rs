@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use perfread_synth::{Branch, ByteOrder, Event, Group, Mapping, Mode, Record, Sample, context, field};
+use perfread_synth::{Branch, ByteOrder, Event, Mapping, Mode, Record, Sample, Thread, context, field};
 
 use crate::support::synthetic::{APP, Scene};
 use crate::support::{Outcome, Report};
@@ -53,18 +53,28 @@ fn a_fixed_period_weighs_each_sample() {
 }
 
 #[test]
-fn each_member_of_a_sampled_group_weighs_its_counters_growth() {
-    let mut scene = Scene::of_events([Event::cpu_clock(), Event::page_faults()].map(Event::reading_group));
-    scene.recording.header.groups.push(Group { name: "{anon_group}".into(), leader: 0, members: 2 });
-    let app = scene.launch_with(&["first", "second", "third"]);
-    for (time, function, counters) in
-        [(10, "first", [100, 4]), (11, "second", [250, 4]), (12, "third", [300, 11])]
-    {
-        scene.push(APP.at(time).sample(app.at(function)).counters(&counters));
-    }
-    let tables = scene.profile().report("").tables;
-    assert_eq!(tables[0].self_by("symbol"), [("first", 100), ("second", 150), ("third", 50)]);
-    assert_eq!(tables[1].self_by("symbol"), [("first", 4), ("third", 7)]);
+fn a_thread_keeps_its_counters_when_exec_gives_it_the_id_of_its_process() {
+    let mut scene = Scene::of_events([Event { is_inherited: true, ..Event::cpu_clock().reading_group() }]);
+    let app = scene.launch_with(&["leader", "worker", "successor"]);
+    let [worker, other] = [1, 2].map(|step| Thread { tid: APP.tid + step, ..APP });
+    scene.push(APP.at(10).sample(app.at("leader")).counters(&[5]));
+    scene.push(worker.at(11).sample(app.at("worker")).counters(&[100]));
+    scene.push(other.at(12).sample(app.at("worker")).counters(&[30]));
+    scene.push(APP.at(13).exit());
+    scene.push(other.at(14).exit());
+    scene.push(APP.at(15).sample(app.at("successor")).counters(&[101]));
+    scene.push(APP.at(16).sample(app.at("successor")).counters(&[103]));
+    let weights = scene.profile().table("").self_by("symbol");
+    assert_eq!(weights, [("leader", 5), ("worker", 130), ("successor", 3)]);
+}
+
+#[test]
+fn a_clock_without_periods_weighs_the_time_between_its_samples() {
+    let event = Event { period: 500, uses_frequency: true, ..Event::cpu_clock().without(field::PERIOD) };
+    let mut scene = Scene::of_events([event]);
+    let app = scene.launch_with(&["main"]);
+    (10..13).for_each(|time| scene.push(APP.at(time).sample(app.at("main"))));
+    assert_eq!(scene.profile().table("").period, 3 * 2_000_000);
 }
 
 #[test]

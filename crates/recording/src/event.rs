@@ -107,6 +107,14 @@ impl Event {
         self.flags.contains(AttrFlags::FREQ)
     }
 
+    /// The weight of a sample without a period. The kernel turns the frequency of a clock into a fixed period.
+    pub(crate) fn usual_period(&self) -> u64 {
+        match self.uses_frequency() && self.counts_time() {
+            true => 1_000_000_000 / self.period_or_frequency.max(1),
+            false => self.period_or_frequency,
+        }
+    }
+
     /// Whether samples can be taken in the kernel.
     pub fn includes_kernel(&self) -> bool {
         !self.flags.contains(AttrFlags::EXCLUDE_KERNEL)

@@ -71,6 +71,10 @@ pub struct Event {
     pub sample_id_all: bool,
     /// Whether user call chains come in records of their own.
     pub defers_chains: bool,
+    /// Whether each thread has counters of its own.
+    pub is_inherited: bool,
+    /// Whether `period` is a frequency.
+    pub uses_frequency: bool,
 }
 
 impl Event {
@@ -89,6 +93,8 @@ impl Event {
             max_stack: 127,
             sample_id_all: true,
             defers_chains: false,
+            is_inherited: false,
+            uses_frequency: false,
         }
     }
 
@@ -138,11 +144,14 @@ impl Event {
         let sample_id_all = u64::from(self.sample_id_all) << 18;
         let exclude_callchain_user = u64::from(self.has(field::STACK_USER)) << 22;
         let defer_callchain = u64::from(self.defers_chains) << 38;
+        let (inherit, freq) = (u64::from(self.is_inherited) << 1, u64::from(self.uses_frequency) << 10);
         let only_with = |field, value| if self.has(field) { value } else { 0 };
 
         out.u32(self.kind).u32(ATTR_SIZE).u64s(&[self.config, self.period, self.fields, self.read_format]);
         out.bit_fields(
             mmap | comm
+                | inherit
+                | freq
                 | task
                 | mmap2
                 | comm_exec

@@ -2,6 +2,7 @@
 //!
 //! This is the only part of loading that is serial, so it does not look inside samples unless it must.
 
+mod counters;
 mod inventory;
 mod modules;
 mod space;
@@ -16,6 +17,7 @@ use perfread_binaries::{Attempt, BuildId, JitCode};
 use perfread_profile::{Level, Lost, Selection, ThreadId};
 use perfread_recording::{Batch, CpuMode, Envelope, Error, Mapping, Record, Recording, SampleFormat};
 
+use counters::Counters;
 pub use inventory::{Inventory, MappedRange, TaskSummary, inventory};
 use modules::Modules;
 pub(crate) use modules::{GeneratedCode, GeneratedName, unmapped_module};
@@ -89,8 +91,7 @@ pub(crate) struct Tracker<'m, 's> {
     forgets: bool,
     kernel: Space,
     pub jitdumps: HashMap<i32, JitDumpState>,
-    /// The last value of each counter, by its id and, if it is inherited, its thread.
-    counters: HashMap<(u64, i32), u64>,
+    counters: Counters,
     cgroup_indexes: Arc<HashMap<u64, u16>>,
     pub cgroups: Vec<String>,
     pub lost: Lost,
@@ -114,7 +115,7 @@ impl<'m, 's> Tracker<'m, 's> {
             forgets: true,
             kernel: Space::default(),
             jitdumps: HashMap::default(),
-            counters: HashMap::default(),
+            counters: Counters::default(),
             cgroup_indexes: Arc::default(),
             cgroups: Vec::new(),
             lost: Lost::default(),
@@ -163,12 +164,11 @@ impl<'m, 's> Tracker<'m, 's> {
         else {
             return tasks.push(task);
         };
-        let thread = if sample.event.is_inherited() { batch.envelopes()[index].tid } else { -1 };
+        let Envelope { pid, tid, .. } = batch.envelopes()[index];
+        let owner = if sample.event.is_inherited() { self.counters.owner(pid, tid) } else { -1 };
         for (id, value) in sample.counters() {
             let Some(event) = batch.header().event_of(id) else { continue };
-            let before = self.counters.insert((id, thread), value).unwrap_or(0);
-            // A smaller value belongs to a new thread that was given an old id.
-            let growth = value.checked_sub(before).unwrap_or(value);
+            let growth = self.counters.growth(id, owner, value);
             tasks.extend(NonZeroU64::new(growth).map(|growth| Task { event, growth: Some(growth), ..task }));
         }
     }
@@ -266,14 +266,18 @@ impl<'m, 's> Tracker<'m, 's> {
                 }
                 return;
             }
-            Record::Exit { pid, tid } if pid == tid => return self.note_exit(pid, time),
-            Record::Exit { .. } | Record::LostSamples { .. } | Record::Other => return,
+            Record::Exit { pid, tid } => return self.note_exit(pid, tid, time),
+            Record::LostSamples { .. } | Record::Other => return,
         }
         self.epoch += 1;
     }
 
     /// Forgets the processes that ended a while ago, so that memory does not grow with their number.
-    fn note_exit(&mut self, pid: i32, time: u64) {
+    fn note_exit(&mut self, pid: i32, tid: i32, time: u64) {
+        self.counters.note_exit(pid, tid);
+        if pid != tid {
+            return;
+        }
         // A lost record may have started a thread.
         let is_sure = self.forgets && self.lost.chunks == 0;
         if let Some(process) = self.processes.get_mut(&pid).filter(|process| process.is_single && is_sure) {
