@@ -20,6 +20,7 @@ mod rebuilds;
 mod recordings;
 mod same_text;
 mod source_map;
+mod stack_ends;
 mod symbol_tables;
 mod system_code;
 mod terminal;

@@ -9,13 +9,38 @@ use super::architecture::Architecture;
 use super::rule::{Row, Rule};
 use super::tables::{Found, Workspace};
 use crate::binary::Binary;
+use crate::symbols::Symbol;
 
 /// The dynamic loader's entry code has no unwind entry. It is shorter than this, and has no caller.
 const ENTRY_CODE_SIZE: u64 = 128;
 /// How far from an address its rule is vouched for, which bounds the search for trampolines.
 const RANGE_RADIUS: u64 = 2048;
+/// The functions of Go's runtime that set the stack pointer. Their entries describe only the stack that they left.
+const GO_STACK_SWITCHES: [&str; 8] = [
+    "runtime.systemstack",
+    "runtime.mcall",
+    "runtime.morestack",
+    "runtime.asmcgocall",
+    "runtime.cgocallback",
+    "runtime.nanotime1",
+    "runtime.walltime",
+    "time.now",
+];
+/// glibc's `makecontext` lets a function return to the first byte of one of these, which nothing called.
+const CONTEXT_STARTS: [&str; 2] = ["__start_context", "__startcontext"];
 
 impl<'s> Binary<'s> {
+    fn is_go_stack_switch(&self, address: u64) -> bool {
+        let is_listed = |it: Symbol| GO_STACK_SWITCHES.contains(&it.names[0].text.trim_suffix(".abi0"));
+        self.is_go && self.symbol_at(address).is_some_and(is_listed)
+    }
+
+    fn precedes_context_start(&self, address: u64) -> bool {
+        let next = address.wrapping_add(1);
+        let is_start = |it: Symbol| it.addresses.start == next && CONTEXT_STARTS.contains(&it.names[0].text);
+        self.symbol_at(next).is_some_and(is_start)
+    }
+
     /// A return address points at the trampoline, and is looked up one byte earlier.
     fn signal_trampoline(&self, address: u64, architecture: Architecture) -> Option<Row<'s>> {
         architecture.link_register()?;
@@ -48,9 +73,11 @@ impl<'s> Binary<'s> {
         let tables = self.unwind_tables();
         let (found, same_entry) = tables.find(address);
         let (rule, same_rule) = match found.map(|it| (it.row(&tables.bases, address, workspace), it)) {
+            None if self.precedes_context_start(address) => return (Rule::Outermost, alone),
             None => (self.rule_without_entry(address, architecture), self.ordinary_code_around(address)),
             Some((None, _)) => return (Rule::Missing, alone),
             Some((_, found)) if found.fde().cie().is_signal_trampoline() => return (Rule::Complex, alone),
+            Some(_) if self.is_go_stack_switch(address) => return (Rule::StackSwitch, alone),
             Some((Some(row), found)) => {
                 let rule = Rule::of(row, found.fde().cie().return_address_register(), architecture);
                 (rule, row.start_address()..row.end_address())

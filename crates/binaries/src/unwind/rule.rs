@@ -12,6 +12,8 @@ pub enum Rule {
     Step(Step),
     /// This code has no caller.
     Outermost,
+    /// This code moves to another stack, and its entry does not say so.
+    StackSwitch,
     /// The rule needs the whole [`Row`].
     Complex,
     /// Nothing describes this code.

@@ -302,7 +302,7 @@ impl<'m, 's> Walker<'m, 's> {
                 self.frames.get(first + 1).is_none_or(|next| next.address != link)
                     && link_register_is_live(sites, &context.user, leaf, link)
             }
-            Rule::Outermost | Rule::Complex => false,
+            Rule::Outermost | Rule::StackSwitch | Rule::Complex => false,
         };
         if is_caller && link != 0 {
             let caller = self.finder.frame(context, Level::User, link, true);

@@ -26,6 +26,7 @@ const OUTERMOST: u64 = 2;
 const COMPLEX: u64 = 3;
 const MISSING: u64 = 4;
 const NO_CODE: u64 = 5;
+const STACK_SWITCH: u64 = 6;
 
 fn pack(rule: Rule) -> u64 {
     match rule {
@@ -37,6 +38,7 @@ fn pack(rule: Rule) -> u64 {
         }
         Rule::Step(_) | Rule::Complex => COMPLEX,
         Rule::Outermost => OUTERMOST,
+        Rule::StackSwitch => STACK_SWITCH,
         Rule::Missing => MISSING,
     }
 }
@@ -58,6 +60,7 @@ impl Found {
                 return_address_at: (self.rule >> 48) as i16,
             }),
             OUTERMOST => Rule::Outermost,
+            STACK_SWITCH => Rule::StackSwitch,
             COMPLEX => Rule::Complex,
             _ => Rule::Missing,
         }
@@ -128,7 +131,7 @@ mod tests {
     #[test]
     fn a_packed_rule_is_the_same_or_falls_back_on_its_row() {
         let unpacked = |rule| Found { site: 0, rule: pack(rule) }.rule();
-        for rule in [Rule::Outermost, Rule::Complex, Rule::Missing] {
+        for rule in [Rule::Outermost, Rule::StackSwitch, Rule::Complex, Rule::Missing] {
             assert_eq!(unpacked(rule), rule);
         }
         for (cfa_offset, fits) in

@@ -218,7 +218,7 @@ pub enum Cut {
     NoRules,
     /// Stack copies of this architecture cannot be unwound.
     Unsupported,
-    /// OCaml 5 went on in another stack.
+    /// The callers are on another stack, as in OCaml 5, Go and some signal handlers.
     StackSwitch,
 }
 

@@ -179,6 +179,9 @@ impl Run<'_, '_, '_> {
             self.visited.push(Visited { address, found, stack_pointer, frame_pointer, cfa: 0 });
             let rule = found.rule();
             let caller = match rule {
+                // The handler of a signal has run on a stack of its own.
+                _ if frame.is_exact && !self.is_near_copy(stack_pointer) => return Err(Cut::StackSwitch),
+                Rule::StackSwitch => return Err(Cut::StackSwitch),
                 Rule::Step(step) => self.step(&frame, step)?,
                 Rule::Outermost => return Ok(()),
                 Rule::Complex => self.evaluate_row()?,
@@ -189,7 +192,8 @@ impl Run<'_, '_, '_> {
             came_by_frame_pointer = rule == Rule::Missing;
             frame = Caller { address: caller.address & mask, ..caller };
             if frame.address == 0 {
-                return if came_by_frame_pointer && frame.frame_pointer != 0 {
+                // A signal can come from a call through a null pointer.
+                return if frame.is_exact || (came_by_frame_pointer && frame.frame_pointer != 0) {
                     Err(Cut::NoRules)
                 } else {
                     Ok(())
@@ -204,10 +208,16 @@ impl Run<'_, '_, '_> {
         self.copy.read(address)
     }
 
+    /// Whether `address` can be in the stack that was copied.
+    #[inline(always)]
+    fn is_near_copy(&self, address: u64) -> bool {
+        address.wrapping_sub(self.copy.base) < LARGEST_FRAME
+    }
+
     /// Why nothing could be read at `address`.
     #[cold]
     fn miss(&self, address: u64) -> Cut {
-        if address.wrapping_sub(self.copy.base) < LARGEST_FRAME { Cut::CopyTooSmall } else { Cut::NoRules }
+        if self.is_near_copy(address) { Cut::CopyTooSmall } else { Cut::NoRules }
     }
 
     #[inline(always)]
