@@ -114,9 +114,12 @@ impl<'s> Lister<'s> {
 
         let name = &profile[module].name;
         if lines.is_empty() && detail.instructions.is_none() {
-            notes.push(format!(
-                "{name} has code without lines; build it with -g (Cargo: debug = true), install its debug file, or use --asm"
-            ));
+            notes.push(match profile[module].is_jit() {
+                true => format!("{name} is generated code, of which perfread reads neither lines nor instructions"),
+                false => format!(
+                    "{name} has code without lines; build it with -g (Cargo: debug = true), install its debug file, or use --asm"
+                ),
+            });
         }
         let pieces = detail.instructions.map_or(Ok(Vec::new()), |syntax| {
             self.pieces(&code, id, syntax, detail.source && !lines.is_empty())
