@@ -202,3 +202,19 @@ fn a_closure_added_above_two_others_is_no_regression() {
         new.sandbox.perfread(&format!("diff {} perf.data --fail-above 5", old.input.display())).success();
     }
 }
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn a_program_that_is_rebuilt_while_perf_records_gets_no_names_from_the_new_build() {
+    let workshop = Workshop::new();
+    let source = "#include \"spin.h\"\nNOINLINE void NAME(void) { SPIN(100); }\nint main(void) { NAME(); }";
+    workshop.sandbox.write("named.c", source);
+    let build_and_run = |name: &str| format!("gcc -O2 -DNAME={name} named.c -o program; ./program\n");
+    workshop.sandbox.write("twice.sh", build_and_run("before") + &build_and_run("after"));
+    let profile = workshop.record_command("--all-user", "sh twice.sh");
+    let is_built = |name: &str| ["before", "after"].contains(&name) || name.starts_with("0x");
+    let functions = profile.functions("--comms program").filter(is_built);
+    functions.assert_share_of(|name| name == "after", 50);
+    profile.report("").assert_warns_of("while perf was recording");
+    profile.functions("--comms program --trust-binaries").filter(is_built).assert_shares(&[("after", 100)]);
+}

@@ -19,6 +19,7 @@ mod miss;
 pub mod mlton;
 mod perf_map;
 mod plt;
+mod replacement;
 mod search;
 mod source_map;
 mod source_text;

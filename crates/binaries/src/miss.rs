@@ -23,6 +23,8 @@ pub enum Miss {
     Newer,
     #[error("took the place of a deleted file, and the recording has no build id for it")]
     Replaced,
+    #[error("took the place of the program that ran, while perf was recording")]
+    ReplacedWhileRecording,
     #[error("belongs to another user")]
     OtherOwner,
     #[error("belongs to another kernel than the recorded one")]

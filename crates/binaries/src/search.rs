@@ -34,7 +34,7 @@ pub struct Search {
     pub vmlinux: Option<PathBuf>,
     /// A copy of the recorded kernel's `/proc/kallsyms`.
     pub kallsyms: Option<PathBuf>,
-    /// Use a file without a recorded build id even if it is newer than the recording.
+    /// Use a file for which no build id vouches, even if it is newer than the mapped one.
     pub trust_binaries: bool,
     /// Use JIT files that another user owns.
     pub any_owner: bool,
@@ -100,6 +100,11 @@ impl Search {
         self.symfs.as_ref().map_or_else(|| path.as_ref().to_owned(), |root| below(root, &path))
     }
 
+    /// Whether the user vouches for the files at the recorded paths.
+    pub(crate) fn trusts_paths(&self) -> bool {
+        self.trust_binaries || self.symfs.is_some()
+    }
+
     fn debug_roots(&self) -> impl Iterator<Item = PathBuf> {
         self.debug_dirs.iter().cloned().chain([self.rooted(SYSTEM_DEBUG_DIR)])
     }
@@ -125,11 +130,10 @@ impl Search {
     pub fn find<'s>(&'s self, storage: &'s Storage, wanted: Wanted) -> Binary<'s> {
         let deleted = wanted.path.strip_suffix(" (deleted)");
         let path = Path::new(deleted.unwrap_or(wanted.path));
-        let trusted = self.trust_binaries || self.symfs.is_some();
         let mut finder = Finder::new(storage);
         let check = |elf: &Elf, modified| match wanted.build_id {
             Some(id) => is_build(elf, id),
-            None if trusted => Ok(()),
+            None if self.trusts_paths() => Ok(()),
             None if deleted.is_some() => Err(Miss::Replaced),
             None if modified > wanted.recorded => Err(Miss::Newer),
             None => Ok(()),

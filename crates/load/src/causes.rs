@@ -79,8 +79,12 @@ impl Findings {
     /// Why some of a module's code may have no names.
     pub(crate) fn name_loss(&self, module: ModuleId) -> Option<NameLoss> {
         let finding = &self.modules[module.index()];
-        let is_other_build =
-            |attempt: &Attempt| matches!(attempt.miss, Miss::OtherBuild | Miss::Newer | Miss::Replaced);
+        let is_other_build = |attempt: &Attempt| {
+            matches!(
+                attempt.miss,
+                Miss::OtherBuild | Miss::Newer | Miss::Replaced | Miss::ReplacedWhileRecording
+            )
+        };
         Some(match finding.source {
             ModuleSource::MissingBinary if finding.refusal().is_some_and(is_other_build) => {
                 NameLoss::Mismatched
@@ -131,8 +135,8 @@ impl Findings {
                 )
             }
             Cut::StackSwitch => Explanation::new(
-                "OCaml 5 runs OCaml and C on different stacks, and perf copies one",
-                "use a compiler with frame pointers (opam's ocaml-option-fp) and record with --call-graph fp",
+                "their callers are on another stack, as in OCaml 5, Go and some signal handlers, and perf copies one",
+                "record with --call-graph fp, which needs frame pointers (C: -fno-omit-frame-pointer; OCaml: opam's ocaml-option-fp)",
             ),
         }
     }
@@ -158,6 +162,9 @@ impl NameLoss {
             }
             (Self::Mismatched, Some(Miss::Newer | Miss::Replaced)) => {
                 "record again, give the recorded build with --symfs DIR, or use --trust-binaries if it is that build"
+            }
+            (Self::Mismatched, Some(Miss::ReplacedWhileRecording)) => {
+                "record again without rebuilding it meanwhile, or use --trust-binaries if it is the same build"
             }
             (Self::Mismatched, _) => "record again, or give the recorded build with --symfs DIR",
             (Self::Missing, _) => "copy the recorded files under a folder and give it with --symfs DIR",

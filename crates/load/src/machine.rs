@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use perfread_binaries::unwind::Architecture;
 use perfread_binaries::{Attempt, Binary, BuildId, Kernel, PerfMap, Search, Storage, Wanted, WantedKernel};
 use perfread_profile::Level;
-use perfread_recording::Recording;
+use perfread_recording::{Mapping, Recording};
 
 use crate::chores::Chores;
 
@@ -54,6 +54,7 @@ pub(crate) struct Machine<'s> {
     pub architecture: Option<Architecture>,
     modules: RwLock<Vec<Arc<Module<'s>>>>,
     recorded: SystemTime,
+    period_of_recording: Option<Range<SystemTime>>,
     /// What the header says; the kernel's mapping adds its addresses.
     pub kernel_in_header: WantedKernel,
     /// Whether the kernel's symbols are worth reading before a sample needs them.
@@ -94,6 +95,7 @@ impl<'s> Machine<'s> {
             architecture,
             modules: RwLock::default(),
             recorded: recording.written(),
+            period_of_recording: recording.period_of_writing(),
             kernel_in_header,
             expects_kernel,
             mapped_kernel,
@@ -148,6 +150,12 @@ impl<'s> Machine<'s> {
 
     pub fn perf_map<'m>(&self, module: &'m Module<'s>, pid: i32) -> &'m Result<PerfMap<'s>, Attempt> {
         module.perf_map.get_or_init(|| self.search.find_perf_map(self.storage, pid))
+    }
+
+    /// A binary without files, if another file has taken the place of the mapped one during the recording.
+    pub fn replaced(&self, mapping: &Mapping) -> Option<Binary<'s>> {
+        let (file, during) = ((mapping.inode, mapping.generation), self.period_of_recording.as_ref()?);
+        self.search.replaced(self.storage, &mapping.path, file, during)
     }
 
     pub fn find(&self, path: &str, build_id: Option<&BuildId>, text: (u64, u64)) -> Binary<'s> {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -38,7 +39,9 @@ impl Recording {
             return Self::from_reader(file);
         }
         let parts = parts.iter().map(|(_, path)| Contents::map(&File::open(path)?));
-        Self::from_contents(Contents::map(&file)?, parts.collect::<io::Result<_>>()?, metadata.modified()?)
+        let modified = metadata.modified()?;
+        let written = metadata.created().unwrap_or(modified)..modified;
+        Self::from_contents(Contents::map(&file)?, parts.collect::<io::Result<_>>()?, written)
     }
 
     /// Reads from a pipe. A recording in the file layout is buffered, since its header is at its end.
@@ -49,13 +52,17 @@ impl Recording {
         let (order, is_pipe) = Header::identify(&bytes)?;
         if is_pipe {
             let stream = Stream::new(Input::Pipe(Box::new(reader)), PIPE_HEADER_SIZE as u64, order);
-            return Self::new(Header::of_pipe(order), vec![stream], Vec::new(), started);
+            return Self::new(Header::of_pipe(order), vec![stream], Vec::new(), started..started);
         }
         reader.read_to_end(&mut bytes)?;
-        Self::from_contents(Contents::Buffered(bytes), Vec::new(), started)
+        Self::from_contents(Contents::Buffered(bytes), Vec::new(), started..started)
     }
 
-    fn from_contents(main: Contents, parts: Vec<Contents>, written: SystemTime) -> Result<Self, Error> {
+    fn from_contents(
+        main: Contents,
+        parts: Vec<Contents>,
+        written: Range<SystemTime>,
+    ) -> Result<Self, Error> {
         let bytes = main.bytes();
         let mut damage = Vec::new();
         let (header, records) = match Header::identify(bytes)? {

@@ -1,7 +1,8 @@
 //! Puts the records of all CPUs and streams in time order, holding back as few as possible.
 
+use std::ops::Range;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use linux_perf_data::linux_perf_event_reader::RecordType;
 
@@ -48,7 +49,7 @@ struct Source {
 
 /// An open recording.
 pub struct Recording {
-    written: SystemTime,
+    written: Range<SystemTime>,
     sources: Vec<Source>,
     intake: Intake,
     /// How many held records the last release left.
@@ -64,7 +65,7 @@ impl Recording {
         header: Header,
         streams: Vec<Stream>,
         damage: Vec<Damage>,
-        written: SystemTime,
+        written: Range<SystemTime>,
     ) -> Result<Self, Error> {
         let source = |stream| Source { stream, horizon: Horizon::Unknown, steps: 0, latest: 0, floor: 0 };
         let mut recording = Self {
@@ -102,7 +103,14 @@ impl Recording {
 
     /// When the file was last written; for a pipe, when reading began.
     pub fn written(&self) -> SystemTime {
-        self.written
+        self.written.end
+    }
+
+    /// When perf was recording, if the file's times tell. Those of a copy do not.
+    pub fn period_of_writing(&self) -> Option<Range<SystemTime>> {
+        let sampled = self.header().features.span().map_or(0, |(first, last)| last.saturating_sub(first));
+        let taken = self.written.end.duration_since(self.written.start).ok()?;
+        (taken > Duration::from_nanos(sampled)).then(|| self.written.clone())
     }
 
     /// The bytes read so far, and the total where it is known.

@@ -28,7 +28,10 @@ pub struct Mapping<'a> {
     pub offset: u64,
     pub path: Cow<'a, str>,
     pub build_id: Option<Vec<u8>>,
+    /// 0 if it is not known.
     pub inode: u64,
+    /// Tells the files apart that have had this inode; 0 if it is not known.
+    pub generation: u32,
     /// `PROT_*` bits.
     pub protection: u32,
     /// `MAP_*` bits.
@@ -144,13 +147,16 @@ impl<'a> Record<'a> {
                 path: borrowed(map.path),
                 build_id: None,
                 inode: 0,
+                generation: 0,
                 protection: if map.is_executable { 1 | PROT_EXEC } else { 1 },
                 flags: 0,
             }),
             EventRecord::Mmap2(map) => {
-                let (build_id, inode) = match map.file_id {
-                    Mmap2FileId::BuildId(id) => (Some(id).filter(|id| id.iter().any(|&byte| byte != 0)), 0),
-                    Mmap2FileId::InodeAndVersion(file) => (None, file.inode),
+                let (build_id, inode, generation) = match map.file_id {
+                    Mmap2FileId::BuildId(id) => {
+                        (Some(id).filter(|id| id.iter().any(|&byte| byte != 0)), 0, 0)
+                    }
+                    Mmap2FileId::InodeAndVersion(file) => (None, file.inode, file.inode_generation as u32),
                 };
                 Self::Map(Mapping {
                     pid: map.pid,
@@ -161,6 +167,7 @@ impl<'a> Record<'a> {
                     path: borrowed(map.path),
                     build_id,
                     inode,
+                    generation,
                     protection: map.protection,
                     flags: map.flags,
                 })

@@ -50,6 +50,10 @@ struct AtPath<'s> {
     modules: Vec<Arc<Module<'s>>>,
     /// The builds that the header notes. Mappings cannot tell two apart.
     noted_ids: Vec<BuildId>,
+    /// By inode and generation, whether a mapped file was replaced during the recording.
+    is_replaced: HashMap<(u64, u32), bool>,
+    /// Stands for all those that were.
+    replaced: Option<Arc<Module<'s>>>,
 }
 
 impl<'m, 's> Modules<'m, 's> {
@@ -66,7 +70,7 @@ impl<'m, 's> Modules<'m, 's> {
     pub fn note_build_ids(&mut self, header: &Header) {
         for entry in &header.features.build_ids[self.noted..] {
             let id = BuildId(entry.id.clone());
-            let AtPath { modules, noted_ids } = self.by_path.entry(entry.path.clone()).or_default();
+            let AtPath { modules, noted_ids, .. } = self.by_path.entry(entry.path.clone()).or_default();
             modules.iter().for_each(|module| _ = module.build_id.get_or_init(|| id.clone()));
             noted_ids.extend((noted_ids.len() < 2 && !noted_ids.contains(&id)).then_some(id));
         }
@@ -74,7 +78,7 @@ impl<'m, 's> Modules<'m, 's> {
     }
 
     pub fn named(&mut self, path: &str, kind: Kind, level: Level, recorded_id: Option<&[u8]>) -> &Module<'s> {
-        let AtPath { modules, noted_ids } = self.by_path.entry_ref(path).or_default();
+        let AtPath { modules, noted_ids, .. } = self.by_path.entry_ref(path).or_default();
         let id = recorded_id.or(if let [only] = &noted_ids[..] { Some(&only.0) } else { None });
         let is_same =
             |module: &Arc<Module>| module.kind == kind && module.build_id.get().map(|id| &id.0[..]) == id;
@@ -85,6 +89,24 @@ impl<'m, 's> Modules<'m, 's> {
             0
         });
         &modules[modules.len() - 1 - from_end]
+    }
+
+    fn file(&mut self, mapping: &Mapping) -> &Module<'s> {
+        let (machine, path) = (self.machine, &*mapping.path);
+        let is_replaced = mapping.inode != 0 && mapping.is_executable() && {
+            let AtPath { is_replaced, replaced, .. } = self.by_path.entry_ref(path).or_default();
+            let note = |binary| {
+                let module =
+                    replaced.get_or_insert_with(|| machine.add_module(path, Kind::File, Level::User));
+                module.binary.get_or_init(|| binary);
+            };
+            let known = is_replaced.entry((mapping.inode, mapping.generation));
+            *known.or_insert_with(|| machine.replaced(mapping).map(note).is_some())
+        };
+        match is_replaced {
+            true => self.by_path[path].replaced.as_ref().expect("it was added with the first replaced file"),
+            false => self.named(path, Kind::File, Level::User, mapping.build_id.as_deref()),
+        }
     }
 
     fn jit(&mut self, pid: i32) -> &Module<'s> {
@@ -115,7 +137,7 @@ impl<'m, 's> Modules<'m, 's> {
                 _ if mapping.is_anonymous() || path.starts_with('[') => {
                     (self.named(path, Kind::Nameless, Level::User, None), 0)
                 }
-                _ => (self.named(path, Kind::File, Level::User, id), in_file),
+                _ => (self.file(mapping), in_file),
             }
         } else if let Some(anchor) = path.strip_prefix(KERNEL_NAME) {
             // With `kptr_restrict`, perf does not know where the kernel is.
