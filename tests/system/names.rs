@@ -393,3 +393,38 @@ fn inlined_recursion_on_the_line_of_its_function_is_a_call() {
     let script = workshop.record(DWARF).subcommand("script", "-F ip,sym").success().stdout;
     assert!(script.contains("fib (inlined)"), "{script}");
 }
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn an_inlined_copy_and_the_symbol_of_a_function_keep_their_labels_in_an_export() {
+    let workshop = Workshop::new();
+    let source = r#"#include "spin.h"
+        static inline __attribute__((always_inline)) void work(void) { SPIN(60); }
+        void (*volatile pointer)(void) = work;
+        int main(void) { work(); pointer(); }"#;
+    workshop.sandbox.write("copies.c", source);
+    workshop.rebuild("gcc -O2 -g copies.c");
+    let (profile, flags) = (workshop.record(DWARF), "--granularity symbol --self inlined");
+    for profile in [&profile, &profile.save("saved", flags)] {
+        assert_eq!(profile.functions(flags).containing("work").names(), ["work", "work [in main]"]);
+    }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn short_names_of_rust_methods_are_told_apart_by_their_declarations() {
+    let workshop = Workshop::new();
+    let source = "struct Holder<T>(T);
+        fn spin() { for turn in 0..100_000_000_u64 { std::hint::black_box(turn); } }
+        impl<T> Holder<*mut T> { #[inline(never)] fn load(&self) { spin(); std::hint::black_box(self); } }
+        impl Holder<u8> { #[inline(never)] fn load(&self) { std::hint::black_box(self.0); spin(); std::hint::black_box(1); } }
+        fn main() { Holder(&raw mut *Box::new(0_u32)).load(); Holder(1_u8).load(); }";
+    workshop.sandbox.write("holder.rs", source);
+    workshop.rebuild("rustc -O -g -C symbol-mangling-version=v0 holder.rs");
+    let profile = workshop.record(DWARF);
+    for profile in [&profile, &profile.save("saved", "")] {
+        let loads = profile.table("--short-names").children_by("symbol").containing("Holder");
+        let label = |line| format!("<holder::Holder<…>>::load [holder.rs:{line}]");
+        assert_eq!(loads.names(), [label(3), label(4)]);
+    }
+}

@@ -13,14 +13,14 @@ enum Detail {
     /// C++ parameters, or the type arguments that Rust's legacy names lack.
     Signature,
     Declaration,
-    Unit,
     /// For an inlined copy with symbol granularity.
     Host,
+    Unit,
     Address,
 }
 
 const DETAILS: [Detail; 5] =
-    [Detail::Signature, Detail::Declaration, Detail::Unit, Detail::Host, Detail::Address];
+    [Detail::Signature, Detail::Declaration, Detail::Host, Detail::Unit, Detail::Address];
 
 /// A function of a family, and its label so far.
 type Candidate = (u32, String);
@@ -178,7 +178,7 @@ impl FunctionSet<'_> {
                 let source_name = known.source.name?;
                 match label.strip_suffix("{{closure}}") {
                     Some(parent) => format!("{parent}{source_name}"),
-                    None if label.ends_with('>') => return None,
+                    None if label.ends_with('>') || self.naming.short => return None,
                     None => format!("{label}{}", &source_name[source_name.find('<')?..]),
                 }
             }
