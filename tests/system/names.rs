@@ -384,14 +384,16 @@ fn a_part_that_gcc_inlined_again_is_no_call() {
 
 #[test]
 #[ignore = "needs perf and compilers"]
-fn inlined_recursion_on_the_line_of_its_function_is_a_call() {
-    let workshop = Workshop::new();
-    let source = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
-        int main(int count, char **words) { return !fib(40 + count); }";
-    workshop.sandbox.write("fib.c", source);
-    workshop.rebuild("gcc -O2 -g fib.c");
-    let script = workshop.record(DWARF).subcommand("script", "-F ip,sym").success().stdout;
-    assert!(script.contains("fib (inlined)"), "{script}");
+fn inlined_recursion_on_the_line_of_its_function_or_in_a_macro_is_a_call() {
+    let function = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }";
+    for definition in [function.into(), format!("#define FIB {function}\nFIB")] {
+        let workshop = Workshop::new();
+        let main = "int main(int count, char **words) { return !fib(40 + count); }";
+        workshop.sandbox.write("fib.c", format!("{definition}\n{main}"));
+        workshop.rebuild("gcc -O2 -g fib.c");
+        let script = workshop.record(DWARF).subcommand("script", "-F ip,sym").success().stdout;
+        assert!(script.contains("fib (inlined)"), "{definition}: {script}");
+    }
 }
 
 #[test]
@@ -427,4 +429,21 @@ fn short_names_of_rust_methods_are_told_apart_by_their_declarations() {
         let label = |line| format!("<holder::Holder<…>>::load [holder.rs:{line}]");
         assert_eq!(loads.names(), [label(3), label(4)]);
     }
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn inlined_lambdas_of_gcc_do_not_take_the_name_of_another_lambda() {
+    let workshop = Workshop::new();
+    let source = r#"#include "spin.h"
+        int main() {
+          auto called = []() __attribute__((noinline)) { SPIN(100); };
+          auto inlined = [] { SPIN(300); };
+          called();
+          inlined();
+        }"#;
+    workshop.sandbox.write("lambdas.cc", source);
+    workshop.rebuild("g++ -O2 -g lambdas.cc");
+    let functions = workshop.record(DWARF).functions("--self inlined");
+    functions.assert_shares(&[("main::{lambda()#1}::operator()", 25), ("main::{lambda}::operator()", 75)]);
 }

@@ -14,6 +14,8 @@ pub(super) const LONGEST_CHAIN: usize = 16;
 /// How many functions deep a local class or lambda is still qualified.
 const DEEPEST_NESTING: usize = 4;
 
+type Entry<'s> = gimli::DebuggingInformationEntry<Reader<'s>>;
+
 /// A line of a source file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Position<'s> {
@@ -109,16 +111,30 @@ impl<'s> Dwarf<'s> {
         found
     }
 
-    /// The column in which the function of `entry` is declared.
-    pub(super) fn column(&self, unit: &Unit<'s>, entry: UnitOffset) -> Option<u64> {
+    /// Whether `column` of its line has the name of the function of `entry`, and no more of it.
+    /// All of a function that a macro defines is in one place.
+    pub(super) fn has_name_in_column(&self, unit: &Unit<'s>, entry: UnitOffset, column: u64) -> Option<bool> {
+        let number = |it: &Entry<'s>, name| it.attr_value(name)?.udata_value();
         let (mut unit, mut entry) = (unit, entry);
         for _ in 0..LONGEST_CHAIN {
-            let found = unit.entries().entry(entry).ok()?;
-            if let Some(column) = found.attr_value(dw::DW_AT_decl_column) {
-                return column.udata_value();
+            let mut tree = unit.entries().entries_tree(Some(entry)).ok()?;
+            let root = tree.root().ok()?;
+            let function = root.entry().clone();
+            let Some(own_column) = number(&function, dw::DW_AT_decl_column) else {
+                let origin = function.attr_value(dw::DW_AT_abstract_origin);
+                (unit, entry) =
+                    self.follow(unit, origin.or(function.attr_value(dw::DW_AT_specification))?)?;
+                continue;
+            };
+            let mut variables = root.children();
+            while let Some(variable) = variables.next().ok()? {
+                if let Some(its_column) = number(variable.entry(), dw::DW_AT_decl_column) {
+                    let line = |it| number(it, dw::DW_AT_decl_line);
+                    let is_elsewhere = its_column != column || line(variable.entry()) != line(&function);
+                    return Some(own_column == column && is_elsewhere);
+                }
             }
-            let origin = found.attr_value(dw::DW_AT_abstract_origin);
-            (unit, entry) = self.follow(unit, origin.or(found.attr_value(dw::DW_AT_specification))?)?;
+            return Some(own_column == column);
         }
         None
     }

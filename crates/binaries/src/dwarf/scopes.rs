@@ -94,8 +94,10 @@ impl<'s> Dwarf<'s> {
                                 // gcc places such a call at the function's own name.
                                 let is_own_part = called_from == function.position
                                     && scopes[index].last().is_some_and(|outer| outer.function == function)
-                                    && call.call_column.is_some()
-                                    && call.call_column == self.column(origin_unit, origin);
+                                    && call
+                                        .call_column
+                                        .and_then(|at| self.has_name_in_column(origin_unit, origin, at))
+                                        == Some(true);
                                 Scope {
                                     function,
                                     called_from,

@@ -52,7 +52,11 @@ impl<'s> Declared<'s> {
         let linkage_name = source.linkage_name?;
         // Line tables alone give only the last part of a name, such as `new`, which many functions have.
         let is_partial = shape.language.is_some() && source.name == Some(linkage_name);
-        if is_partial && source.declaration.is_none() {
+        // Where g++ gives no linkage name, lambdas have no numbers, and only a line of their own tells them apart.
+        let is_unnumbered = linkage_name.contains("{lambda}");
+        if ((is_partial || is_unnumbered) && source.declaration.is_none())
+            || linkage_name.contains("<lambda(")
+        {
             return None;
         }
         Some(match (shape.unhashed, source.name, source.declaration) {
