@@ -71,3 +71,18 @@ fn the_system_stack_of_go_gets_no_made_up_callers() {
     assert!(marking.total() > 0);
     marking.assert_share_of(|stack| stack.starts_with("[stack switch];runtime.systemstack"), 100);
 }
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn a_call_of_a_stub_that_is_marked_as_a_signal_frame_belongs_to_its_caller() {
+    let function = |name: &str, mark: &str, callee: &str| {
+        format!(
+            "__asm__(\".text; .type {name}, @function; {name}: .cfi_startproc; {mark} push %rax; \
+             .cfi_adjust_cfa_offset 8; call {callee}; .cfi_endproc; .size {name}, . - {name}\");"
+        )
+    };
+    // As in OCaml 5, the call is its function's last instruction.
+    let code = [function("caller", "", "stub"), function("stub", ".cfi_signal_frame;", "burn")].concat();
+    let profile = recorded(&format!("{code} void caller(void);"), "caller(); return 1;");
+    assert_eq!(profile.stacks("").containing("burn").starting_at("main").names(), ["main;caller;stub;burn"]);
+}

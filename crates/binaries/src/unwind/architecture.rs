@@ -106,6 +106,12 @@ impl Architecture {
         }
     }
 
+    /// How far above the stack pointer of a signal trampoline `uc_stack` is, which describes the `sigaltstack`.
+    pub fn signal_stack_at(self) -> u64 {
+        // After `uc_flags` and `uc_link`, and on AArch64 after the `siginfo_t` too.
+        if self == Self::Aarch64 { 128 + 16 } else { 16 }
+    }
+
     /// The rules for a signal trampoline that has none of its own. `code` starts at its first instruction.
     pub(super) fn signal_trampoline<'s>(self, code: &[u8]) -> Option<Row<'s>> {
         (self == Self::Aarch64 && code == AARCH64_SIGRETURN).then(|| {

@@ -16,7 +16,7 @@ const ENTRY_CODE_SIZE: u64 = 128;
 /// How far from an address its rule is vouched for, which bounds the search for trampolines.
 const RANGE_RADIUS: u64 = 2048;
 /// The functions of Go's runtime that set the stack pointer. Their entries describe only the stack that they left.
-const GO_STACK_SWITCHES: [&str; 8] = [
+const GO_STACK_SWITCHES: [&str; 7] = [
     "runtime.systemstack",
     "runtime.mcall",
     "runtime.morestack",
@@ -24,15 +24,18 @@ const GO_STACK_SWITCHES: [&str; 8] = [
     "runtime.cgocallback",
     "runtime.nanotime1",
     "runtime.walltime",
-    "time.now",
 ];
 /// glibc's `makecontext` lets a function return to the first byte of one of these, which nothing called.
 const CONTEXT_STARTS: [&str; 2] = ["__start_context", "__startcontext"];
 
 impl<'s> Binary<'s> {
-    fn is_go_stack_switch(&self, address: u64) -> bool {
-        let is_listed = |it: Symbol| GO_STACK_SWITCHES.contains(&it.names[0].text.trim_suffix(".abi0"));
-        self.is_go && self.symbol_at(address).is_some_and(is_listed)
+    fn is_go_stack_switch(&self, address: u64, architecture: Architecture) -> bool {
+        let switches = |symbol: Symbol| match symbol.names[0].text.trim_suffix(".abi0") {
+            // Elsewhere it only calls the runtime.
+            "time.now" => architecture == Architecture::X86_64,
+            name => GO_STACK_SWITCHES.contains(&name),
+        };
+        self.is_go && self.symbol_at(address).is_some_and(switches)
     }
 
     fn precedes_context_start(&self, address: u64) -> bool {
@@ -77,7 +80,7 @@ impl<'s> Binary<'s> {
             None => (self.rule_without_entry(address, architecture), self.ordinary_code_around(address)),
             Some((None, _)) => return (Rule::Missing, alone),
             Some((_, found)) if found.fde().cie().is_signal_trampoline() => return (Rule::Complex, alone),
-            Some(_) if self.is_go_stack_switch(address) => return (Rule::StackSwitch, alone),
+            Some(_) if self.is_go_stack_switch(address, architecture) => return (Rule::StackSwitch, alone),
             Some((Some(row), found)) => {
                 let rule = Rule::of(row, found.fde().cie().return_address_register(), architecture);
                 (rule, row.start_address()..row.end_address())

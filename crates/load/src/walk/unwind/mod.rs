@@ -179,8 +179,9 @@ impl Run<'_, '_, '_> {
             self.visited.push(Visited { address, found, stack_pointer, frame_pointer, cfa: 0 });
             let rule = found.rule();
             let caller = match rule {
-                // The handler of a signal has run on a stack of its own.
-                _ if frame.is_exact && !self.is_near_copy(stack_pointer) => return Err(Cut::StackSwitch),
+                _ if frame.is_exact && self.has_left_signal_stack() == Some(true) => {
+                    return Err(Cut::StackSwitch);
+                }
                 Rule::StackSwitch => return Err(Cut::StackSwitch),
                 Rule::Step(step) => self.step(&frame, step)?,
                 Rule::Outermost => return Ok(()),
@@ -208,16 +209,24 @@ impl Run<'_, '_, '_> {
         self.copy.read(address)
     }
 
-    /// Whether `address` can be in the stack that was copied.
-    #[inline(always)]
-    fn is_near_copy(&self, address: u64) -> bool {
-        address.wrapping_sub(self.copy.base) < LARGEST_FRAME
+    /// Whether the last frame was interrupted by a handler that ran on a stack of its own.
+    fn has_left_signal_stack(&self) -> Option<bool> {
+        let [trampoline, interrupted] = self.visited.last_chunk()?;
+        let described_at = trampoline.stack_pointer.wrapping_add(self.input.architecture.signal_stack_at());
+        // A `stack_t` has its start, flags and size.
+        let (start, size) = (self.read(described_at)?, self.read(described_at.wrapping_add(16))?);
+        let is_inside = |frame: &Visited| frame.stack_pointer.wrapping_sub(start) < size;
+        Some(
+            is_inside(trampoline)
+                && !is_inside(interrupted)
+                && self.read(interrupted.stack_pointer).is_none(),
+        )
     }
 
     /// Why nothing could be read at `address`.
     #[cold]
     fn miss(&self, address: u64) -> Cut {
-        if self.is_near_copy(address) { Cut::CopyTooSmall } else { Cut::NoRules }
+        if address.wrapping_sub(self.copy.base) < LARGEST_FRAME { Cut::CopyTooSmall } else { Cut::NoRules }
     }
 
     #[inline(always)]

@@ -39,15 +39,13 @@ impl<'s> Run<'_, '_, 's> {
         let frame_pointer = restored(architecture.frame_pointer()).unwrap_or(0);
         let has_own_rule = row.register(architecture.stack_pointer()).is_some();
         let stack_pointer = if has_own_rule { restored(architecture.stack_pointer()) } else { Some(cfa) };
+        // OCaml marks its stack switches as signal frames too. Only a real one restores a scratch register.
+        let is_exact = row.is_signal_frame && row.register(Register(0)).is_some();
         match address.zip(stack_pointer) {
-            Some((address, stack_pointer)) => Ok(Caller {
-                address,
-                stack_pointer,
-                frame_pointer,
-                is_exact: row.is_signal_frame,
-                knows_stack_pointer: true,
-            }),
-            // Only a real signal frame has that rule; OCaml marks its stack switches as signal frames too.
+            Some((address, stack_pointer)) => {
+                Ok(Caller { address, stack_pointer, frame_pointer, is_exact, knows_stack_pointer: true })
+            }
+            // Only a real signal frame has that rule.
             None if has_own_rule => Err(Cut::CopyTooSmall),
             None if self.unreachable_frame(index) == Cut::StackSwitch => Err(Cut::StackSwitch),
             None => Err(self.miss(cfa)),
