@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use perfread_synth::{JitDump, Mapping, Thread};
+use perfread_synth::{Event, JitDump, Mapping, Thread, field};
 use tempfile::NamedTempFile;
 
+use crate::support::exports::Changes;
 use crate::support::synthetic::Scene;
 
 const CODE: u64 = 0x10_0000;
@@ -22,7 +23,7 @@ impl Runtime {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let thread =
             Thread::main((1 << 28) + std::process::id() * 32 + STARTED.fetch_add(1, Ordering::Relaxed));
-        let mut scene = Scene::new();
+        let mut scene = Scene::of_events([Event::cpu_clock()]);
         scene.push(thread.at(1).exec("runtime"));
         scene.push(thread.at(2).mmap(Mapping::new("//anon", CODE, 0x1_0000)));
         Self { scene, thread }
@@ -144,4 +145,47 @@ fn a_jitdump_that_was_cut_short_gives_its_whole_records() {
     runtime.map_dump(&bytes[..bytes.len() - 0x60]);
     runtime.sample(20, 4, 1);
     assert_eq!(runtime.scene.profile_without_symfs().functions(""), [("whole", 1)]);
+}
+
+#[test]
+fn generated_functions_pair_across_runs_edits_and_folders() {
+    let run = |names: [&str; 5]| {
+        let mut runtime = Runtime::start();
+        let mut map = String::new();
+        for (name, index) in names.into_iter().zip(0..) {
+            map += &format!("{:x} 10 {name}\n", CODE + 16 * index);
+            runtime.sample(10 + index, 16 * index, 1 << index);
+        }
+        (runtime.write_perf_map(&map), runtime.scene.profile())
+    };
+    let (_old_map, old) = run([
+        "JS:*spin /old/n.js:1:14",
+        "JS:*next /lib/a/index.js:5:7",
+        "JS:*next /lib/b/index.js:5:7",
+        "void L$$Lambda$3/0x00007f8740001800.accept(int)",
+        "JS:*gone /old/n.js:9:14",
+    ]);
+    let (_new_map, new) = run([
+        "JS:*spin /new/n.js:3:14",
+        "JS:*next /lib/a/index.js:5:7",
+        "JS:*next /lib/b/index.js:5:7",
+        "void L$$Lambda$3/0x00007f37dc001800.accept(int)",
+        "JS:*fresh /new/n.js:9:14",
+    ]);
+    let [before, after] = Changes::of(&new.sandbox, &format!("{} perf.data", old.input.display())).sides();
+    let paired: Vec<_> = before.iter().filter(|&(name, weight)| after.get(name) == weight).collect();
+    assert_eq!(paired.iter().map(|(_, weight)| weight).sum::<u64>(), 1 + 2 + 4 + 8, "{before:?} {after:?}");
+    assert_eq!(paired.len(), 4);
+}
+
+#[test]
+fn chains_that_end_in_generated_code_lack_frame_pointers() {
+    let mut runtime = Runtime::start();
+    runtime.scene.recording.header.events[0].fields |= field::CALLCHAIN;
+    let _map = runtime.write_perf_map(&format!("{CODE:x} 10 void M.f(int)\n"));
+    runtime.scene.push(runtime.thread.at(10).stack(&[CODE + 4]));
+    let profile = runtime.scene.profile_without_symfs();
+    assert!(profile.report("").assert_warns_of("no frame pointers").contains("PreserveFramePointer"));
+    let listing = profile.subcommand("annotate", "M.f").success();
+    assert!((listing.stdout + &listing.stderr).contains("is generated code"));
 }

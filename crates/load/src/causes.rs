@@ -34,7 +34,12 @@ impl Explanation {
     pub(crate) fn of_broken_chains(module: &Module) -> Self {
         Self::new(
             format!("{} has no frame pointers", module.name),
-            "record with --call-graph dwarf, or build it with -fno-omit-frame-pointer (rustc: -C force-frame-pointers=yes)",
+            match module.is_jit() {
+                true => "have the runtime keep them (java -XX:+PreserveFramePointer)",
+                false => {
+                    "record with --call-graph dwarf, or build it with -fno-omit-frame-pointer (rustc: -C force-frame-pointers=yes)"
+                }
+            },
         )
     }
 }
@@ -119,8 +124,9 @@ impl Findings {
                 )
             }
             Cut::NoRules => Explanation::new(
-                "code has neither unwind rules nor frame pointers",
-                "make sure that its binary is found, or build with -fasynchronous-unwind-tables for --call-graph dwarf",
+                "code has neither usable unwind rules nor frame pointers",
+                "make sure that its binary is found, and build C with -fasynchronous-unwind-tables; \
+                 JIT code and assembly need frame pointers, and --call-graph fp",
             ),
             Cut::Unsupported => {
                 let architecture = match self.header.features.architecture.as_deref() {

@@ -112,10 +112,15 @@ fn role(namer: &Namer, site: SiteId) -> Role {
     }
 }
 
-/// Whether the unwind tables say that the code at `site` keeps no frame pointer.
+/// Whether the code at `site`, in which a chain ends, is known to keep no frame pointer.
 fn lacks_frame_record(namer: &Namer, site: SiteId, workspace: &mut Workspace) -> bool {
     let (function, site) = (&namer.profile[namer.profile.host_of(site)], &namer.profile[site]);
-    let binary = namer.machine.binary(&namer.modules[site.module.index()].module);
+    let module = &namer.modules[site.module.index()].module;
+    // No thread starts in generated code.
+    if matches!(module.kind, Kind::Jit(_)) {
+        return true;
+    }
+    let binary = namer.machine.binary(module);
     let Some((binary, architecture)) = binary.zip(namer.machine.architecture) else { return false };
     let is_unlisted = match binary.unwind_rule(site.address, architecture, workspace).0 {
         Rule::Step(step) if architecture.link_register().is_some() => step.frame_pointer_at == 0,

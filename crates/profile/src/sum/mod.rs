@@ -189,8 +189,8 @@ impl Sum {
         }
         let (path, side_of_key) = match module.build_id {
             Some(_) if self.is_of_runs => (String::new(), 0),
-            // Nothing says that the file was the same on both sides.
-            None if module.path.starts_with('/') => (module.path.clone(), side),
+            // Nothing says that the code was the same on both sides.
+            None if module.path.starts_with('/') || module.is_jit() => (module.path.clone(), side),
             _ => (module.path.clone(), 0),
         };
         let key = (module.build_id.clone(), path, module.level, side_of_key);
