@@ -1,6 +1,7 @@
 //! `diff` and sums across real rebuilds. Each build has a folder of its own, so the source tree always moves.
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use crate::support::exports::Changes;
 use crate::support::{Counts, Profile};
@@ -211,10 +212,23 @@ fn a_program_that_is_rebuilt_while_perf_records_gets_no_names_from_the_new_build
     workshop.sandbox.write("named.c", source);
     let build_and_run = |name: &str| format!("gcc -O2 -DNAME={name} named.c -o program; ./program\n");
     workshop.sandbox.write("twice.sh", build_and_run("before") + &build_and_run("after"));
-    let profile = workshop.record_command("--all-user", "sh twice.sh");
+    let profile = workshop.record_command("--all-user --no-buildid-mmap", "sh twice.sh");
     let is_built = |name: &str| ["before", "after"].contains(&name) || name.starts_with("0x");
     let functions = profile.functions("--comms program").filter(is_built);
     functions.assert_share_of(|name| name == "after", 50);
     profile.report("").assert_warns_of("while perf was recording");
     profile.functions("--comms program --trust-binaries").filter(is_built).assert_shares(&[("after", 100)]);
+}
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn a_recording_that_is_overwritten_long_after_its_start_keeps_the_names_of_a_reinstalled_program() {
+    let workshop = Workshop::build("gcc -O2 calls.c");
+    let profile = workshop.record("--all-user --no-buildid-mmap");
+    let names = profile.functions("");
+    workshop.sandbox.run("cp program copy");
+    workshop.sandbox.run("mv copy program");
+    let recording = fs::File::options().write(true).open(workshop.sandbox.path("perf.data")).unwrap();
+    recording.set_modified(SystemTime::now() + Duration::from_secs(60)).unwrap();
+    assert_eq!(profile.functions(""), names);
 }

@@ -41,6 +41,7 @@ pub use kallsyms::Kallsyms;
 pub use kernel::{Kernel, WantedKernel};
 pub use miss::{Attempt, Miss};
 pub use perf_map::PerfMap;
+pub use replacement::is_this_host;
 pub use search::{Search, Wanted};
 pub use source_map::{Chain, Provenance, SourceFrame, SourceRange};
 pub use source_text::SourceText;

@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use std::time::SystemTime;
 
 use perfread_binaries::unwind::Architecture;
-use perfread_binaries::{Attempt, Binary, BuildId, Kernel, PerfMap, Search, Storage, Wanted, WantedKernel};
+use perfread_binaries::{
+    Attempt, Binary, BuildId, Kernel, PerfMap, Search, Storage, Wanted, WantedKernel, is_this_host,
+};
 use perfread_profile::Level;
 use perfread_recording::{Mapping, Recording};
 
@@ -54,6 +56,7 @@ pub(crate) struct Machine<'s> {
     pub architecture: Option<Architecture>,
     modules: RwLock<Vec<Arc<Module<'s>>>>,
     recorded: SystemTime,
+    /// Only for a recording of this machine, whose inodes and times can be compared.
     period_of_recording: Option<Range<SystemTime>>,
     /// What the header says; the kernel's mapping adds its addresses.
     pub kernel_in_header: WantedKernel,
@@ -95,7 +98,9 @@ impl<'s> Machine<'s> {
             architecture,
             modules: RwLock::default(),
             recorded: recording.written(),
-            period_of_recording: recording.period_of_writing(),
+            period_of_recording: recording
+                .period_of_writing()
+                .filter(|_| is_this_host(features.hostname.as_deref())),
             kernel_in_header,
             expects_kernel,
             mapped_kernel,
@@ -152,10 +157,9 @@ impl<'s> Machine<'s> {
         module.perf_map.get_or_init(|| self.search.find_perf_map(self.storage, pid))
     }
 
-    /// A binary without files, if another file has taken the place of the mapped one during the recording.
-    pub fn replaced(&self, mapping: &Mapping) -> Option<Binary<'s>> {
-        let (file, during) = ((mapping.inode, mapping.generation), self.period_of_recording.as_ref()?);
-        self.search.replaced(self.storage, &mapping.path, file, during)
+    pub fn was_replaced(&self, mapping: &Mapping) -> bool {
+        let file = (mapping.inode, mapping.generation);
+        self.period_of_recording.as_ref().is_some_and(|it| self.search.was_replaced(&mapping.path, file, it))
     }
 
     pub fn find(&self, path: &str, build_id: Option<&BuildId>, text: (u64, u64)) -> Binary<'s> {

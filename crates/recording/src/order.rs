@@ -47,6 +47,9 @@ struct Source {
     floor: u64,
 }
 
+/// How long perf may take to start and to finish, beside reading its samples again.
+const LONGEST_SETUP: Duration = Duration::from_secs(3);
+
 /// An open recording.
 pub struct Recording {
     written: Range<SystemTime>,
@@ -106,11 +109,12 @@ impl Recording {
         self.written.end
     }
 
-    /// When perf was recording, if the file's times tell. Those of a copy do not.
+    /// When perf was recording, if the file's times can be those: a copy is made sooner, or overwrites an older file.
     pub fn period_of_writing(&self) -> Option<Range<SystemTime>> {
         let sampled = self.header().features.span().map_or(0, |(first, last)| last.saturating_sub(first));
+        let sampled = Duration::from_nanos(sampled);
         let taken = self.written.end.duration_since(self.written.start).ok()?;
-        (taken > Duration::from_nanos(sampled)).then(|| self.written.clone())
+        (sampled < taken && taken < 2 * sampled + LONGEST_SETUP).then(|| self.written.clone())
     }
 
     /// The bytes read so far, and the total where it is known.

@@ -32,7 +32,7 @@ pub struct Binaries {
     /// Download missing binaries and debug files from DEBUGINFOD_URLS
     #[arg(long)]
     debuginfod: bool,
-    /// Use files with no recorded build id even if newer than the recording
+    /// Use files that no build id vouches for, even if they seem rebuilt
     #[arg(long)]
     trust_binaries: bool,
 }

@@ -51,7 +51,7 @@ struct AtPath<'s> {
     /// The builds that the header notes. Mappings cannot tell two apart.
     noted_ids: Vec<BuildId>,
     /// By inode and generation, whether a mapped file was replaced during the recording.
-    is_replaced: HashMap<(u64, u32), bool>,
+    was_replaced: HashMap<(u64, u32), bool>,
     /// Stands for all those that were.
     replaced: Option<Arc<Module<'s>>>,
 }
@@ -91,22 +91,20 @@ impl<'m, 's> Modules<'m, 's> {
         &modules[modules.len() - 1 - from_end]
     }
 
-    fn file(&mut self, mapping: &Mapping) -> &Module<'s> {
-        let (machine, path) = (self.machine, &*mapping.path);
-        let is_replaced = mapping.inode != 0 && mapping.is_executable() && {
-            let AtPath { is_replaced, replaced, .. } = self.by_path.entry_ref(path).or_default();
-            let note = |binary| {
-                let module =
-                    replaced.get_or_insert_with(|| machine.add_module(path, Kind::File, Level::User));
-                module.binary.get_or_init(|| binary);
-            };
-            let known = is_replaced.entry((mapping.inode, mapping.generation));
-            *known.or_insert_with(|| machine.replaced(mapping).map(note).is_some())
-        };
-        match is_replaced {
-            true => self.by_path[path].replaced.as_ref().expect("it was added with the first replaced file"),
-            false => self.named(path, Kind::File, Level::User, mapping.build_id.as_deref()),
-        }
+    /// Whether another file took the place of the mapped one during the recording.
+    fn was_replaced(&mut self, mapping: &Mapping) -> bool {
+        let known = &mut self.by_path.entry_ref(&*mapping.path).or_default().was_replaced;
+        *known
+            .entry((mapping.inode, mapping.generation))
+            .or_insert_with(|| self.machine.was_replaced(mapping))
+    }
+
+    fn replaced(&mut self, path: &str) -> &Module<'s> {
+        self.by_path.entry_ref(path).or_default().replaced.get_or_insert_with(|| {
+            let module = self.machine.add_module(path, Kind::File, Level::User);
+            module.binary.get_or_init(|| self.machine.search.replaced(self.machine.storage, path));
+            module
+        })
     }
 
     fn jit(&mut self, pid: i32) -> &Module<'s> {
@@ -137,7 +135,10 @@ impl<'m, 's> Modules<'m, 's> {
                 _ if mapping.is_anonymous() || path.starts_with('[') => {
                     (self.named(path, Kind::Nameless, Level::User, None), 0)
                 }
-                _ => (self.file(mapping), in_file),
+                _ if mapping.inode != 0 && mapping.is_executable() && self.was_replaced(mapping) => {
+                    (self.replaced(path), in_file)
+                }
+                _ => (self.named(path, Kind::File, Level::User, id), in_file),
             }
         } else if let Some(anchor) = path.strip_prefix(KERNEL_NAME) {
             // With `kptr_restrict`, perf does not know where the kernel is.
