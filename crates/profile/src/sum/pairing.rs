@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
-use perfread_demangle::{Language, Name, Numbered, jit_match_key};
+use perfread_demangle::{Language, Name, Numbered};
 use rayon::prelude::*;
 
 use super::closures::{Closure, PairBy, pair_by};
@@ -51,9 +51,6 @@ fn match_key<'p>(profile: &'p Profile, function: &'p Function) -> Option<MatchKe
             .build_id
             .is_none()
             .then_some((Cow::Borrowed(""), Some(&function.label)));
-    }
-    if profile[function.module].is_jit() {
-        return Some((jit_match_key(&function.name), None));
     }
     let folded = function.is_folded().then(|| function.plain_label());
     Some((Name::parse(&function.name).match_key(), folded.or(function.traits().source_name.as_deref())))
@@ -261,8 +258,7 @@ fn is_moved<'a>(old: &Candidate<'a>, new: &Candidate<'a>, shared: usize) -> Opti
 
 fn likeness<'a>(profile: &Profile, old: &Candidate<'a>, new: &Candidate<'a>) -> Likeness {
     let (language, has_same_name) = (old.function.language, old.function.name == new.function.name);
-    let has_unique_names = language == Some(Language::Rust) || profile[old.function.module].is_jit();
-    if (old.is_alone() && new.is_alone()) || (has_same_name && has_unique_names) {
+    if (old.is_alone() && new.is_alone()) || (has_same_name && language == Some(Language::Rust)) {
         return CERTAIN;
     }
     // Rust's functions are laid out in an order that hashes decide.
