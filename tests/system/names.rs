@@ -447,3 +447,24 @@ fn inlined_lambdas_of_gcc_do_not_take_the_name_of_another_lambda() {
     let functions = workshop.record(DWARF).functions("--self inlined");
     functions.assert_shares(&[("main::{lambda()#1}::operator()", 25), ("main::{lambda}::operator()", 75)]);
 }
+
+#[test]
+#[ignore = "needs perf and compilers"]
+fn an_inlined_template_over_a_lambda_adds_up_with_its_own_symbol_and_no_other() {
+    let workshop = Workshop::new();
+    let source = r#"#include "spin.h"
+        template <class F> static inline __attribute__((always_inline)) void apply(F, int time) { SPIN(time); }
+        int main() {
+          auto one = [] {};
+          auto other = [] {};
+          void (*volatile pointer)(decltype(one), int) = apply;
+          pointer(one, 100);
+          apply(one, 200);
+          apply(other, 100);
+        }"#;
+    workshop.sandbox.write("apply.cc", source);
+    workshop.rebuild("g++ -O2 -g apply.cc");
+    let instances = workshop.record(DWARF).functions("--self inlined").containing("apply");
+    assert_eq!(instances.names().len(), 2, "{instances:?}");
+    instances.assert_share_of(|name| name.contains("#1"), 75);
+}

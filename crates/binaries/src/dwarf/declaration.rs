@@ -14,6 +14,9 @@ pub(super) const LONGEST_CHAIN: usize = 16;
 /// How many functions deep a local class or lambda is still qualified.
 const DEEPEST_NESTING: usize = 4;
 
+/// Stands for the class of a lambda. In template arguments, gcc writes `<lambda(int)>`.
+const LAMBDA: &str = "{lambda}";
+
 type Entry<'s> = gimli::DebuggingInformationEntry<Reader<'s>>;
 
 /// A line of a source file.
@@ -36,6 +39,8 @@ pub struct Declaration<'s> {
     pub position: Option<Position<'s>>,
     /// The file that was compiled, if each unit's copy is a function of its own.
     pub unit_path: Option<&'s str>,
+    /// Its place in its unit, if its name has a lambda without a number, so that others may be called the same.
+    pub entry: Option<u32>,
 }
 
 impl Hash for Declaration<'_> {
@@ -106,7 +111,9 @@ impl<'s> Dwarf<'s> {
         }
         found.position = path.zip(line).map(|(path, line)| Position { path, line: line as u32 });
         if let (None, Some(name), Some((unit, offset))) = (found.linkage_name, found.name, named_at) {
-            found.linkage_name = Some(self.qualified(name, unit, offset, nesting));
+            let qualified = self.qualified(name, unit, offset, nesting);
+            let is_shared = qualified.contains("<lambda(") || (qualified.contains(LAMBDA) && line.is_none());
+            (found.linkage_name, found.entry) = (Some(qualified), is_shared.then_some(offset.0 as u32));
         }
         found
     }
@@ -160,7 +167,7 @@ impl<'s> Dwarf<'s> {
             }
             let unnamed = match namespace.tag {
                 dw::DW_TAG_namespace => "(anonymous namespace)",
-                _ if name.starts_with("operator()") => "{lambda}",
+                _ if name.starts_with("operator()") => LAMBDA,
                 _ => "{unnamed type}",
             };
             parts.push(namespace.name.unwrap_or(unnamed));

@@ -79,8 +79,8 @@ pub(crate) struct ModuleNamer<'s> {
 
 /// A function of DWARF, as the rules for identity take it.
 pub fn source_of<'s>(declaration: &Declaration<'s>) -> Source<'s> {
-    let Declaration { linkage_name, name, position, unit_path } = *declaration;
-    Source { linkage_name, name, declaration: position.map(place_of), unit_path }
+    let Declaration { linkage_name, name, position, unit_path, entry } = *declaration;
+    Source { linkage_name, name, declaration: position.map(place_of), unit_path, entry }
 }
 
 fn place_of(Position { path, line }: Position) -> Place {

@@ -36,7 +36,7 @@ pub(super) struct Member<'s> {
 /// How DWARF refers to a function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Declared<'s> {
-    Linked(&'s str, Option<Place<'s>>),
+    Linked(&'s str, Option<Place<'s>>, Option<u32>),
     /// By MLton's tables, whose names have nothing to do with symbols.
     Sml(&'s str, Option<Place<'s>>),
     /// Each crate gives its copy of a legacy Rust instance another hash. The name has the type arguments.
@@ -52,18 +52,14 @@ impl<'s> Declared<'s> {
         let linkage_name = source.linkage_name?;
         // Line tables alone give only the last part of a name, such as `new`, which many functions have.
         let is_partial = shape.language.is_some() && source.name == Some(linkage_name);
-        // Where g++ gives no linkage name, lambdas have no numbers, and only a line of their own tells them apart.
-        let is_unnumbered = linkage_name.contains("{lambda}");
-        if ((is_partial || is_unnumbered) && source.declaration.is_none())
-            || linkage_name.contains("<lambda(")
-        {
+        if is_partial && source.declaration.is_none() {
             return None;
         }
         Some(match (shape.unhashed, source.name, source.declaration) {
             (Some(unhashed), Some(name), Some(place)) if linkage_name.starts_with(unhashed) => {
                 Self::Instance { unhashed, name, place }
             }
-            _ => Self::Linked(linkage_name, source.declaration),
+            _ => Self::Linked(linkage_name, source.declaration, source.entry),
         })
     }
 }

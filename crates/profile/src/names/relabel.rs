@@ -59,6 +59,7 @@ fn label(profile: &Profile, mut members: Vec<usize>, naming: Naming) -> Vec<(usi
                 name: traits.source_name.as_deref(),
                 declaration: place(function),
                 unit_path: traits.unit.as_deref(),
+                entry: None,
             },
             origin: traits.address.map_or(Origin::Inlined { host: usize::MAX }, Origin::Generated),
             rank: Rank { site, inner_frames: 0 },

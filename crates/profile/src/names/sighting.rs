@@ -44,6 +44,8 @@ pub struct Source<'s> {
     pub declaration: Option<Place<'s>>,
     /// The file that was compiled.
     pub unit_path: Option<&'s str>,
+    /// What tells it from others of its unit with the same name and declaration, as for the lambdas of g++.
+    pub entry: Option<u32>,
 }
 
 /// Where a name was found.
