@@ -148,8 +148,21 @@ fn a_jitdump_that_was_cut_short_gives_its_whole_records() {
 }
 
 #[test]
-fn generated_functions_pair_across_runs_edits_and_folders() {
-    let run = |names: [&str; 5]| {
+fn generated_functions_pair_across_runs_edits_and_folders_unless_in_doubt() {
+    let cases = [
+        ("JS:*spin /n.js:1:14", "JS:~spin /n.js:3:14", true),
+        ("JS:*run /old/m.js:3:5", "JS:*run /new/m.js:3:5", true),
+        ("JS:*run /old/m.js:4:5", "JS:*run /new/m.js:4:5", true),
+        ("JS:*next /a/index.js:5:7", "JS:*next /a/index.js:5:7", true),
+        ("JS:*next /b/index.js:5:7", "JS:*next /b/index.js:5:7", true),
+        ("void L$$Lambda$3/0x00007f8740001800.run()", "void L$$Lambda$3/0x00007f37dc001800.run()", true),
+        ("void L.lambda$main$0()", "void L.lambda$main$0()", true),
+        ("void L.lambda$main$2()", "void L.lambda$main$3()", false),
+        ("JS:* /n.js:7:3", "JS:* /n.js:8:3", false),
+        ("JS:*parse /a/index.js:1:29", "JS:*parse /b/index.js:4:29", false),
+        ("JS:*gone /n.js:9:14", "JS:*fresh /n.js:9:14", false),
+    ];
+    let run = |names: [&str; 11]| {
         let mut runtime = Runtime::start();
         let mut map = String::new();
         for (name, index) in names.into_iter().zip(0..) {
@@ -158,24 +171,12 @@ fn generated_functions_pair_across_runs_edits_and_folders() {
         }
         (runtime.write_perf_map(&map), runtime.scene.profile())
     };
-    let (_old_map, old) = run([
-        "JS:*spin /old/n.js:1:14",
-        "JS:*next /lib/a/index.js:5:7",
-        "JS:*next /lib/b/index.js:5:7",
-        "void L$$Lambda$3/0x00007f8740001800.accept(int)",
-        "JS:*gone /old/n.js:9:14",
-    ]);
-    let (_new_map, new) = run([
-        "JS:*spin /new/n.js:3:14",
-        "JS:*next /lib/a/index.js:5:7",
-        "JS:*next /lib/b/index.js:5:7",
-        "void L$$Lambda$3/0x00007f37dc001800.accept(int)",
-        "JS:*fresh /new/n.js:9:14",
-    ]);
+    let ((_old_map, old), (_new_map, new)) = (run(cases.map(|it| it.0)), run(cases.map(|it| it.1)));
     let [before, after] = Changes::of(&new.sandbox, &format!("{} perf.data", old.input.display())).sides();
-    let paired: Vec<_> = before.iter().filter(|&(name, weight)| after.get(name) == weight).collect();
-    assert_eq!(paired.iter().map(|(_, weight)| weight).sum::<u64>(), 1 + 2 + 4 + 8, "{before:?} {after:?}");
-    assert_eq!(paired.len(), 4);
+    for ((name, _, pairs), index) in cases.into_iter().zip(0..) {
+        let (row, weight) = before.iter().find(|&(_, weight)| weight == 1 << index).expect(name);
+        assert_eq!(after.get(row), if pairs { weight } else { 0 }, "{name}");
+    }
 }
 
 #[test]

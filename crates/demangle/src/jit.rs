@@ -34,34 +34,44 @@ pub fn jit_function(name: &str) -> Cow<'_, str> {
     merged().map_or(Cow::Borrowed(name), Cow::Owned)
 }
 
-/// The name of a [`jit_function`] without what another run or an edit changes: the folder and line of a script's
-/// function, and the address of a hidden Java class.
+/// What comes before the line in a name that ends in `:LINE:COLUMN`, and the column.
+fn around_line(name: &str) -> Option<(&str, &str)> {
+    let (rest, column) = name.rsplit_once(':')?;
+    let (start, line) = rest.rsplit_once(':')?;
+    line.parse::<u32>().and(column.parse::<u32>()).is_ok().then_some((start, column))
+}
+
+/// A [`jit_function`] without what differs between runs of one source: a script's folder, or a Java class's address.
 ///
 /// ```
-/// use perfread_demangle::jit_match_key;
+/// use perfread_demangle::jit_without_place;
 ///
-/// assert_eq!(jit_match_key("JS:hot /src/w.js:7:13"), "JS:hot w.js::13");
-/// assert_eq!(jit_match_key("void W$$Lambda$3/0x00007f37dc001800.run()"), "void W$$Lambda$3.run()");
-/// assert_eq!(jit_match_key("int W.hot(int)"), "int W.hot(int)");
+/// assert_eq!(jit_without_place("JS:GET /users /src/w.js:7:13"), "JS:GET /users w.js:7:13");
+/// assert_eq!(jit_without_place("void W$$Lambda$3/0x00007f37dc001800.run()"), "void W$$Lambda$3.run()");
+/// assert_eq!(jit_without_place("int W.hot(int)"), "int W.hot(int)");
 /// ```
-pub fn jit_match_key(name: &str) -> Cow<'_, str> {
-    let of_script = || {
-        let (rest, column) = name.rsplit_once(':')?;
-        let (rest, line) = rest.rsplit_once(':')?;
-        line.parse::<u32>().and(column.parse::<u32>()).ok()?;
-        let (function, file) = match rest.split_once('/') {
-            Some((start, path)) => (start.rsplit_once(' ')?.0, path.rsplit('/').next()?),
-            None => rest.rsplit_once(' ')?,
-        };
-        Some(format!("{function} {file}::{column}"))
-    };
-    let of_class = || {
-        let mut parts = name.split("/0x");
-        let start = parts.next().filter(|start| start.len() < name.len())?;
-        let after_address = |part| str::trim_start_matches(part, |letter: char| letter.is_ascii_hexdigit());
-        Some([start].into_iter().chain(parts.map(after_address)).collect())
-    };
-    of_script().or_else(of_class).map_or(Cow::Borrowed(name), Cow::Owned)
+pub fn jit_without_place(name: &str) -> Cow<'_, str> {
+    if let Some((function, location)) = name.rsplit_once(' ').filter(|_| around_line(name).is_some()) {
+        return format!("{function} {}", location.rsplit('/').next().unwrap_or(location)).into();
+    }
+    let Some((start, rest)) = name.split_once("/0x") else { return name.into() };
+    let after_address = |part| str::trim_start_matches(part, |letter: char| letter.is_ascii_hexdigit());
+    [start].into_iter().chain(rest.split("/0x").map(after_address)).collect()
+}
+
+/// A script's function without its line, unless it is anonymous, and so has nothing else to be known by.
+///
+/// ```
+/// use perfread_demangle::jit_without_line;
+///
+/// assert_eq!(jit_without_line("JS:hot /src/w.js:7:13"), "JS:hot /src/w.js::13");
+/// assert_eq!(jit_without_line("JS: /src/w.js:7:13"), "JS: /src/w.js:7:13");
+/// ```
+pub fn jit_without_line(name: &str) -> Cow<'_, str> {
+    let is_named = name.split_once(':').is_some_and(|(_, function)| !function.starts_with(' '));
+    around_line(name)
+        .filter(|_| is_named)
+        .map_or(name.into(), |(start, column)| format!("{start}::{column}").into())
 }
 
 /// WebAssembly code is named `FUNCTION-INDEX-COMPILER`.

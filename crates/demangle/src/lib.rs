@@ -43,7 +43,7 @@ mod suffix;
 pub use closures::Numbered;
 pub use filter::filter;
 pub use generics::fold_generics;
-pub use jit::{jit_function, jit_match_key};
+pub use jit::{jit_function, jit_without_line, jit_without_place};
 pub use name::Name;
 pub use registry::Language;
 pub use suffix::{Suffix, SuffixClass};

@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 use perfread_demangle::{Name, Numbered};
 use rayon::prelude::*;
 
-use super::pairing::{Class, classes};
+use super::generated;
+use super::pairing::{self, Class};
 use crate::model::{Function, FunctionId, FunctionKind, Level, Line, Module, ModuleId, Profile};
 
 /// Which binaries count as builds of one.
@@ -100,6 +101,7 @@ pub(super) fn pair(profile: &mut Profile, sides: &[u8], pairing: Pairing) {
         members[function.module.index()].extend((function.kind != FunctionKind::Marker).then_some(id));
     }
     let classes_of = |builds: &Vec<ModuleId>| {
+        let classes = if profile[builds[0]].is_jit() { generated::classes } else { pairing::classes };
         classes(profile, &builds.iter().map(|build| &members[build.index()][..]).collect::<Vec<_>>())
     };
     let classes: Vec<_> =

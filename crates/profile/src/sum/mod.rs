@@ -7,6 +7,7 @@ mod builds;
 mod closures;
 mod events;
 mod functions;
+mod generated;
 mod pairing;
 mod undeclared;
 
