@@ -33,6 +33,8 @@ pub struct Event {
     pub config: u64,
     /// The sampling period or frequency.
     pub period_or_frequency: u64,
+    /// The weight of a sample without a period.
+    pub(crate) usual_period: u64,
     /// The fields of a sample.
     pub fields: SampleFormat,
     /// The user registers in a sample, as a bit mask.
@@ -64,6 +66,7 @@ impl Event {
             kind: order.u32(attribute, 0)?,
             config: word(8),
             period_or_frequency: word(16),
+            usual_period: word(16),
             fields,
             read_format: ReadFormat::from_bits_retain(word(32)),
             flags,
@@ -76,6 +79,10 @@ impl Event {
             ids: Vec::new(),
         };
         event.name = event.generic_name();
+        // The kernel turns the frequency of a clock into a fixed period.
+        if event.uses_frequency() && event.counts_time() {
+            event.usual_period = 1_000_000_000 / event.period_or_frequency.max(1);
+        }
         Some(event)
     }
 
@@ -105,14 +112,6 @@ impl Event {
     /// Whether `period_or_frequency` is a frequency.
     pub fn uses_frequency(&self) -> bool {
         self.flags.contains(AttrFlags::FREQ)
-    }
-
-    /// The weight of a sample without a period. The kernel turns the frequency of a clock into a fixed period.
-    pub(crate) fn usual_period(&self) -> u64 {
-        match self.uses_frequency() && self.counts_time() {
-            true => 1_000_000_000 / self.period_or_frequency.max(1),
-            false => self.period_or_frequency,
-        }
     }
 
     /// Whether samples can be taken in the kernel.

@@ -132,7 +132,7 @@ impl<'a> Sample<'a> {
             ip,
             data_address,
             cpu,
-            period: event.usual_period(),
+            period: event.usual_period,
             branches,
             registers,
             stack,
